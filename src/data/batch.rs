@@ -1,0 +1,125 @@
+//! Batches: rows stored by column, each with a time, an origin and a difference.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::column::take;
+use super::{Column, Origin, Timestamp, Value};
+
+/// 1 adds a row; -1 takes back a row that was added earlier.
+pub type Diff = i8;
+
+/// Changes to a collection of rows, in no particular order. Cheap to clone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    /// Each row's event time.
+    pub times: Arc<Vec<Timestamp>>,
+    /// Each row's identity among those of its time.
+    pub origins: Arc<Vec<Origin>>,
+    /// Whether each row is added or taken back.
+    pub diffs: Arc<Vec<Diff>>,
+    /// The values.
+    pub columns: Vec<Arc<Column>>,
+}
+
+impl Batch {
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    /// What rows are ordered by.
+    #[inline]
+    pub fn place(&self, row: usize) -> (Timestamp, Origin) {
+        (self.times[row], self.origins[row])
+    }
+
+    /// A copy of one row's values.
+    pub fn values(&self, row: usize) -> Vec<Value> {
+        self.columns.iter().map(|column| column.get(row).to_value()).collect()
+    }
+
+    /// The same rows with other values.
+    pub fn with_columns(&self, columns: Vec<Arc<Column>>) -> Batch {
+        let (times, origins, diffs) =
+            (self.times.clone(), self.origins.clone(), self.diffs.clone());
+        Batch { times, origins, diffs, columns }
+    }
+
+    /// The given rows, in that order.
+    pub fn take(&self, rows: &[u32]) -> Batch {
+        Batch {
+            times: Arc::new(take(&self.times, rows)),
+            origins: Arc::new(take(&self.origins, rows)),
+            diffs: Arc::new(take(&self.diffs, rows)),
+            columns: self.columns.iter().map(|column| Arc::new(column.take(rows))).collect(),
+        }
+    }
+}
+
+/// Makes a [`Batch`] one row at a time.
+#[derive(Debug)]
+pub struct BatchBuilder {
+    times: Vec<Timestamp>,
+    origins: Vec<Origin>,
+    diffs: Vec<Diff>,
+    columns: Vec<Column>,
+}
+
+impl BatchBuilder {
+    /// A builder of rows with `width` columns, with room for `rows` of them.
+    pub fn new(width: usize, rows: usize) -> BatchBuilder {
+        BatchBuilder {
+            times: Vec::with_capacity(rows),
+            origins: Vec::with_capacity(rows),
+            diffs: Vec::with_capacity(rows),
+            columns: (0..width).map(|_| Column::with_capacity(rows)).collect(),
+        }
+    }
+
+    /// Begins a row. The caller must push one value to each of the columns returned.
+    #[inline]
+    pub fn row(&mut self, time: Timestamp, origin: Origin, diff: Diff) -> &mut [Column] {
+        self.times.push(time);
+        self.origins.push(origin);
+        self.diffs.push(diff);
+        &mut self.columns
+    }
+
+    /// Forgets the row begun last, whichever of its values were pushed.
+    pub fn abandon_row(&mut self) {
+        self.times.pop();
+        self.origins.pop();
+        self.diffs.pop();
+        self.columns.iter_mut().for_each(|column| column.truncate(self.times.len()));
+    }
+
+    /// The number of rows so far.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.times.len()
+    }
+
+    /// Whether there are no rows so far.
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    /// Takes the rows so far, and leaves room for as many again.
+    pub fn finish(&mut self) -> Batch {
+        let full = std::mem::replace(self, BatchBuilder::new(self.columns.len(), self.len()));
+        Batch {
+            times: Arc::new(full.times),
+            origins: Arc::new(full.origins),
+            diffs: Arc::new(full.diffs),
+            columns: full.columns.into_iter().map(Arc::new).collect(),
+        }
+    }
+}

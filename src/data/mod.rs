@@ -1,0 +1,19 @@
+//! Values, the columns that hold them, and the batches in which rows travel.
+
+mod batch;
+mod column;
+mod dates;
+pub mod key;
+mod origin;
+mod record;
+mod time;
+mod value;
+
+pub use batch::{Batch, BatchBuilder, Diff};
+pub use column::{Column, Texts};
+pub use dates::{DateError, DateOrder, Dates, MONTHS};
+pub use origin::Origin;
+pub use record::{Name, Record, Shape, same_name};
+pub use time::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Ticks, Timestamp};
+pub use time::{format_duration, parse_duration};
+pub use value::{Array, Text, Type, Value, ValueRef};

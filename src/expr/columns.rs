@@ -1,0 +1,228 @@
+//! Evaluating an expression on many rows at once.
+//!
+//! Invariant: the values and faults are those of [`Expr::eval`] on each row. Typed columns take
+//! tight loops; whenever one of those meets a fault, the general loop runs instead and names it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::operators::may_spell_number;
+use super::records::RecordMaker;
+use super::{Arithmetic, BatchRow, Comparison, Context, Expr, Fault, Unary, cast};
+use crate::data::{Batch, Column, Type, Value, ValueRef};
+
+/// The first fault of each row that failed, by its index in the batch.
+pub type Faults = BTreeMap<u32, Fault>;
+
+/// Evaluates expressions on the rows of a batch that have passed the conditions so far.
+pub struct Evaluator<'a> {
+    batch: &'a Batch,
+    context: &'a Context,
+    /// `None` while every row is still in.
+    selection: Option<Vec<u32>>,
+    faults: Faults,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Starts with every row of `batch`.
+    pub fn new(batch: &'a Batch, context: &'a Context) -> Evaluator<'a> {
+        Evaluator { batch, context, selection: None, faults: Faults::new() }
+    }
+
+    /// Keeps only the rows for which `condition` is true.
+    pub fn filter(&mut self, condition: &Expr) {
+        let mut outcomes = self.column(condition);
+        if !matches!(*outcomes, Column::Bit(_)) {
+            outcomes = Arc::new(self.lift(condition, |at| {
+                cast::truth(outcomes.get(at)).map(|truth| Value::Bit(truth == Some(true)))
+            }));
+        }
+        let (mut kept, mut count) = (vec![0; self.len()], 0);
+        for at in 0..kept.len() {
+            kept[count] = self.row(at);
+            count += usize::from(matches!(outcomes.get(at), ValueRef::Bit(true)));
+        }
+        kept.truncate(count);
+        if !self.faults.is_empty() {
+            kept.retain(|row| !self.faults.contains_key(row));
+        }
+        self.selection = (kept.len() < self.batch.len()).then_some(kept);
+    }
+
+    /// The rows still in, with `exprs` as their columns, less those on which something failed.
+    pub fn project(mut self, exprs: &[Expr]) -> (Batch, Faults) {
+        let columns = exprs.iter().map(|expr| self.column(expr)).collect();
+        let mut result = match &self.selection {
+            Some(rows) => Batch { columns, ..self.batch.with_columns(vec![]).take(rows) },
+            None => self.batch.with_columns(columns),
+        };
+        if !self.faults.is_empty() {
+            let sound = |at: &u32| !self.faults.contains_key(&self.row(*at as usize));
+            result = result.take(&(0..self.len() as u32).filter(sound).collect::<Vec<_>>());
+        }
+        (result, self.faults)
+    }
+
+    fn len(&self) -> usize {
+        self.selection.as_ref().map_or(self.batch.len(), Vec::len)
+    }
+
+    #[inline]
+    fn row(&self, at: usize) -> u32 {
+        self.selection.as_ref().map_or(at as u32, |rows| rows[at])
+    }
+
+    /// One value for each row still in; NULL where it failed.
+    fn column(&mut self, expr: &Expr) -> Arc<Column> {
+        let (batch, context, len) = (self.batch, self.context, self.len());
+        Arc::new(match expr {
+            Expr::Literal(value) => Column::Constant(value.clone()),
+            Expr::Column(index) => match &self.selection {
+                Some(rows) => batch.columns[*index].take(rows),
+                None => return batch.columns[*index].clone(),
+            },
+            Expr::Timestamp => {
+                Column::Time((0..len).map(|at| batch.times[self.row(at) as usize]).collect())
+            }
+            Expr::Unary(op, x, _) => {
+                let x = self.column(x);
+                if leaves_unchanged(*op, &x) {
+                    return x;
+                }
+                unary(*op, &x, context)
+                    .unwrap_or_else(|| self.lift(expr, |at| op.apply(x.get(at), context)))
+            }
+            Expr::Arithmetic(op, pair, _) => {
+                let (a, b) = (self.column(&pair[0]), self.column(&pair[1]));
+                arithmetic(*op, &a, &b, len)
+                    .unwrap_or_else(|| self.lift(expr, |at| op.apply(a.get(at), b.get(at))))
+            }
+            Expr::Compare(op, pair, _) => {
+                let (a, b) = (self.column(&pair[0]), self.column(&pair[1]));
+                compare(*op, &a, &b, len).unwrap_or_else(|| {
+                    self.lift(expr, |at| op.apply(a.get(at), b.get(at), context).map(Into::into))
+                })
+            }
+            Expr::Call(function, ..) => self.strict(expr, |values| function.call(values, context)),
+            Expr::Record(record) => {
+                let mut maker = RecordMaker::default();
+                self.strict(expr, |values| Ok(maker.make(record, values)))
+            }
+            // These skip some operands on some rows, or gain nothing from columns.
+            _ => {
+                let selection = self.selection.clone();
+                let row = |at| selection.as_ref().map_or(at, |rows: &Vec<u32>| rows[at] as usize);
+                self.lift(expr, |at| expr.eval(&BatchRow(batch, row(at)), context))
+            }
+        })
+    }
+
+    /// Lifts a function of all the operands of `expr`.
+    fn strict(
+        &mut self,
+        expr: &Expr,
+        mut function: impl FnMut(&[ValueRef<'_>]) -> Result<Value, Fault>,
+    ) -> Column {
+        let operands: Vec<_> = expr.children().into_iter().map(|e| self.column(e)).collect();
+        let mut values = SmallVec::<[ValueRef<'_>; 8]>::from_elem(ValueRef::Null, operands.len());
+        self.lift(expr, |at| {
+            values.iter_mut().zip(&operands).for_each(|(value, column)| *value = column.get(at));
+            function(&values)
+        })
+    }
+
+    /// The general loop. A row that has failed already is not evaluated again.
+    #[inline]
+    fn lift(
+        &mut self,
+        expr: &Expr,
+        mut value: impl FnMut(usize) -> Result<Value, Fault>,
+    ) -> Column {
+        let mut column = Column::with_capacity(self.len());
+        for at in 0..self.len() {
+            if !self.faults.is_empty() && self.faults.contains_key(&self.row(at)) {
+                column.push(ValueRef::Null);
+                continue;
+            }
+            column.push_owned(value(at).unwrap_or_else(|fault| {
+                self.faults.insert(self.row(at), fault.at(expr.span()));
+                Value::Null
+            }));
+        }
+        column
+    }
+}
+
+fn leaves_unchanged(op: Unary, x: &Column) -> bool {
+    match (op, x) {
+        (Unary::Cast(to) | Unary::TryCast(to), Column::Text(_)) => to == Type::Text,
+        (Unary::Cast(to) | Unary::TryCast(to), Column::Float(_)) => to == Type::Float,
+        (Unary::Cast(to) | Unary::TryCast(to), Column::Int(_)) => to == Type::Int,
+        (Unary::Cast(to) | Unary::TryCast(to), Column::Time(_)) => to == Type::Time,
+        (Unary::Number | Unary::Orderable | Unary::JoinKey, Column::Int(_) | Column::Float(_)) => {
+            true
+        }
+        (Unary::JoinKey, Column::Text(texts)) => !texts.iter().any(may_spell_number),
+        _ => false,
+    }
+}
+
+fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
+    match (op, x) {
+        (_, Column::Constant(x)) => op.apply(x.view(), context).ok().map(Column::Constant),
+        (Unary::Cast(Type::Time), Column::Text(texts)) => {
+            try_map(texts.iter(), |text| context.dates.parse(text).ok()).map(Column::Time)
+        }
+        _ => None,
+    }
+}
+
+fn arithmetic(op: Arithmetic, a: &Column, b: &Column, len: usize) -> Option<Column> {
+    if let Some((a, b)) = ints(a, len).zip(ints(b, len)) {
+        return try_map(a.iter().zip(&*b), |(a, b)| op.on_ints(*a, *b).ok()).map(Column::Int);
+    }
+    let (a, b) = floats(a, len).zip(floats(b, len))?;
+    let results: Vec<_> = a.iter().zip(&*b).map(|(a, b)| op.on_floats(*a, *b)).collect();
+    results.iter().all(|float| float.is_finite()).then_some(Column::Float(results))
+}
+
+fn compare(op: Comparison, a: &Column, b: &Column, len: usize) -> Option<Column> {
+    fn each<T: PartialOrd>(op: Comparison, a: &[T], b: &[T]) -> Column {
+        Column::Bit(a.iter().zip(b).map(|(a, b)| op.holds(a < b, a > b)).collect())
+    }
+    match ints(a, len).zip(ints(b, len)) {
+        Some((a, b)) => Some(each(op, &a, &b)),
+        None => floats(a, len).zip(floats(b, len)).map(|(a, b)| each(op, &a, &b)),
+    }
+}
+
+fn ints(column: &Column, len: usize) -> Option<std::borrow::Cow<'_, [i64]>> {
+    match column {
+        Column::Int(ints) => Some(ints.into()),
+        Column::Constant(Value::Int(int)) => Some(vec![*int; len].into()),
+        _ => None,
+    }
+}
+
+fn floats(column: &Column, len: usize) -> Option<std::borrow::Cow<'_, [f64]>> {
+    match column {
+        Column::Float(floats) => Some(floats.into()),
+        Column::Constant(Value::Float(float)) => Some(vec![*float; len].into()),
+        _ => Some(ints(column, len)?.iter().map(|&int| int as f64).collect()),
+    }
+}
+
+/// Unlike collecting into an `Option`, this allocates once.
+#[inline]
+fn try_map<T, U>(
+    items: impl ExactSizeIterator<Item = T>,
+    mut map: impl FnMut(T) -> Option<U>,
+) -> Option<Vec<U>> {
+    let mut results = Vec::with_capacity(items.len());
+    for item in items {
+        results.push(map(item)?);
+    }
+    Some(results)
+}

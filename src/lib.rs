@@ -1,0 +1,10 @@
+//! Freshet runs Azure Stream Analytics SQL on timely and differential dataflow.
+
+#[doc(hidden)]
+pub mod data;
+#[doc(hidden)]
+pub mod diagnostic;
+#[doc(hidden)]
+pub mod expr;
+#[doc(hidden)]
+pub mod plan;
