@@ -7,4 +7,6 @@ pub mod diagnostic;
 #[doc(hidden)]
 pub mod expr;
 #[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
 pub mod plan;
