@@ -1,0 +1,171 @@
+//! Locations: a path, folder, glob or `-`, and the options after its `?`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use encoding_rs::Encoding;
+
+use super::Error;
+use crate::data::DateOrder;
+use crate::format::{Decimal, Format, Options};
+
+/// Where an input is read or an output is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The folder that a relative path starts from. It is never a pattern.
+    pub(super) base: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) options: Options,
+    pub(super) encoding: Option<&'static Encoding>,
+    dates: Option<DateOrder>,
+    /// The options as they were written.
+    query: String,
+}
+
+impl Location {
+    /// Standard input or standard output.
+    pub fn standard() -> Location {
+        PathBuf::from("-").into()
+    }
+
+    /// Whether this is `-`.
+    pub fn is_standard(&self) -> bool {
+        self.path.as_os_str() == "-"
+    }
+
+    /// The file, folder or pattern.
+    pub fn path(&self) -> PathBuf {
+        self.base.join(&self.path)
+    }
+
+    /// This location with a relative path taken to start from `folder`.
+    pub fn relative_to(&self, folder: &Path) -> Location {
+        let fixed = self.is_standard() || self.path.is_absolute();
+        let base = if fixed { PathBuf::new() } else { folder.join(&self.base) };
+        Location { base, ..self.clone() }
+    }
+
+    /// The order of day and month that the `dates` option gave.
+    pub fn dates(&self) -> Option<DateOrder> {
+        self.dates
+    }
+
+    fn set(&mut self, option: &str, value: &str) -> Result<(), String> {
+        let expected = |choices: &str| format!("`{option}` must be {choices}, not `{value}`");
+        match (option.to_ascii_lowercase().as_str(), value.to_ascii_lowercase().as_str()) {
+            ("format", name) => {
+                let format = Format::named(name);
+                self.options.format =
+                    Some(format.ok_or_else(|| expected("json, json-array, csv or tsv"))?);
+            }
+            ("delimiter", name) => {
+                let choices = "one punctuation mark, or comma, semicolon, tab, pipe or space";
+                self.options.delimiter = Some(delimiter(name).ok_or_else(|| expected(choices))?);
+            }
+            ("encoding", label) => {
+                let encoding = Encoding::for_label_no_replacement(label.as_bytes());
+                let choices = "an encoding such as utf-8, utf-16le or windows-1252";
+                self.encoding = Some(encoding.ok_or_else(|| expected(choices))?);
+            }
+            ("dates", "dmy") => self.dates = Some(DateOrder::DayFirst),
+            ("dates", "mdy") => self.dates = Some(DateOrder::MonthFirst),
+            ("dates", _) => return Err(expected("dmy or mdy")),
+            ("decimal", "comma" | ",") => self.options.decimal = Some(Decimal::Comma),
+            ("decimal", "point" | ".") => self.options.decimal = Some(Decimal::Point),
+            ("decimal", "none") => self.options.decimal = Some(Decimal::Verbatim),
+            ("decimal", _) => return Err(expected("comma, point or none")),
+            ("formulas", choice @ ("keep" | "escape")) => {
+                self.options.keep_formulas = choice == "keep";
+            }
+            ("formulas", _) => return Err(expected("escape or keep")),
+            _ => {
+                let known = "format, delimiter, encoding, dates, decimal and formulas";
+                return Err(format!("there is no option `{option}`; the options are {known}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn delimiter(name: &str) -> Option<u8> {
+    let byte = match name.as_bytes() {
+        b"comma" => b',',
+        b"semicolon" => b';',
+        b"tab" | b"\\t" => b'\t',
+        b"pipe" => b'|',
+        b"space" => b' ',
+        [b'%', _, _] => u8::from_str_radix(&name[1..], 16).ok()?,
+        [byte] => *byte,
+        _ => return None,
+    };
+    (byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"\"\r\n".contains(&byte)).then_some(byte)
+}
+
+impl From<PathBuf> for Location {
+    fn from(path: PathBuf) -> Location {
+        let (base, options, query) = Default::default();
+        Location { base, path, options, encoding: None, dates: None, query }
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(url: &str) -> Result<Location, Error> {
+        let is_scheme = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        if let Some((scheme, _)) = url.split_once("://").filter(|(word, _)| is_scheme(word)) {
+            // The rest of the URL may hold a password.
+            let cause = "this kind of URL is not supported; give a path, a folder, a glob or `-`";
+            return Err(Error::new(format!("{scheme}://..."), cause));
+        }
+        // A `?` that no `name=` follows is the wildcard of a glob.
+        let is_name = |word: &str| !word.is_empty() && word.chars().all(char::is_alphabetic);
+        let (path, query) = url
+            .rsplit_once('?')
+            .filter(|(_, query)| query.split_once('=').is_some_and(|(word, _)| is_name(word)))
+            .unwrap_or((url, ""));
+        if path.is_empty() {
+            return Err(Error::new(format!("`{url}`"), "the path is empty"));
+        }
+        let mut location = Location { query: query.into(), ..PathBuf::from(path).into() };
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (option, value) = pair.split_once('=').unwrap_or((pair, ""));
+            location.set(option, value).map_err(|cause| Error::new(path, cause))?;
+        }
+        Ok(location)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = if self.query.is_empty() { "" } else { "?" };
+        write!(f, "{}{mark}{}", self.path().display(), self.query)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_are_told_from_wildcards() {
+        let location: Location = "day-?.txt?format=csv&delimiter=%3B&dates=dmy".parse().unwrap();
+        assert_eq!(location.path(), Path::new("day-?.txt"));
+        assert_eq!(location.options.delimiter, Some(b';'));
+        assert_eq!(location.dates(), Some(DateOrder::DayFirst));
+        assert_eq!("day-?.csv".parse::<Location>().unwrap().path(), Path::new("day-?.csv"));
+        let moved = location.relative_to(Path::new("job")).to_string();
+        assert_eq!(moved, "job/day-?.txt?format=csv&delimiter=%3B&dates=dmy");
+        assert!(Location::standard().relative_to(Path::new("job")).is_standard());
+    }
+
+    #[test]
+    fn a_refusal_names_the_cause_and_no_password() {
+        let refusal = |url: &str| url.parse::<Location>().unwrap_err().to_string();
+        assert!(refusal("a.csv?date=dmy").contains("no option `date`"));
+        assert!(refusal("a.csv?format=avro").contains("not `avro`"));
+        let scheme = refusal("postgres://me:secret@db/x");
+        assert!(scheme.starts_with("postgres://") && !scheme.contains("secret"));
+    }
+}
