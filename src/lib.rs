@@ -14,3 +14,5 @@ pub mod format;
 pub mod job;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod saql;
