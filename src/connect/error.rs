@@ -17,4 +17,9 @@ impl Error {
     pub fn new(place: impl Display, cause: impl Display) -> Error {
         Error { place: place.to_string(), cause: cause.to_string() }
     }
+
+    /// A failure that the system reported, without its number or the names of temporary files.
+    pub fn io(place: impl Display, error: impl Display) -> Error {
+        Error::new(place, error.to_string().split(" (os error").next().unwrap_or_default())
+    }
 }

@@ -51,6 +51,14 @@ impl Location {
         self.dates
     }
 
+    /// The options for one of this location's files, whose extension may give the format.
+    pub(super) fn options_for(&self, file: &Path) -> Options {
+        let file =
+            if is_gzip(file) { Path::new(file.file_stem().unwrap_or_default()) } else { file };
+        let extension = file.extension().and_then(|extension| Format::named(extension.to_str()?));
+        Options { format: self.options.format.or(extension), ..self.options }
+    }
+
     fn set(&mut self, option: &str, value: &str) -> Result<(), String> {
         let expected = |choices: &str| format!("`{option}` must be {choices}, not `{value}`");
         match (option.to_ascii_lowercase().as_str(), value.to_ascii_lowercase().as_str()) {
@@ -86,6 +94,10 @@ impl Location {
         }
         Ok(())
     }
+}
+
+pub(super) fn is_gzip(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
 fn delimiter(name: &str) -> Option<u8> {

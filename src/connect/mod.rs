@@ -1,7 +1,9 @@
 //! Where events come from and where results go.
 
 mod error;
+mod file;
 mod location;
 
 pub use error::Error;
+pub use file::{Chunk, FileInput, FileOutput, Locator, Place, Reader, check_outputs};
 pub use location::Location;

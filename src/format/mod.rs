@@ -1,9 +1,24 @@
 //! Bytes to columns and back. Nothing here knows where the bytes come from or go.
+//!
+//! A [`Layout`] is what the first bytes of a text say about all of it. With it, a [`Decoder`] can
+//! begin at any event, so the parts of one text can be decoded side by side.
 
+mod csv;
+mod decoder;
+mod encoder;
+mod events;
 pub mod json;
+mod layout;
 mod options;
+mod scan;
+mod table;
 
+pub use decoder::{Decoder, LOOK_BEHIND, Stop, Window};
+pub use encoder::{Encoder, Style};
+pub use events::Events;
+pub use layout::Layout;
 pub use options::{Decimal, Format, Options};
+pub use scan::line_ends;
 
 const NOT_UTF8: &str =
     "the text is not UTF-8; add its encoding to the input, such as ?encoding=windows-1252";

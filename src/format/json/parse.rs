@@ -43,8 +43,24 @@ impl From<JiterError> for Box<Flaw> {
 }
 
 impl Flaw {
+    /// Whether the text ran out before anything was wrong with it.
+    pub fn is_lack_of_text(&self) -> bool {
+        use JsonErrorType::*;
+        let Flaw::Syntax(JiterError { error_type: JiterErrorType::JsonError(kind), .. }) = self
+        else {
+            return false;
+        };
+        matches!(
+            kind,
+            EofWhileParsingList
+                | EofWhileParsingObject
+                | EofWhileParsingString
+                | EofWhileParsingValue
+        )
+    }
+
     /// Words for the user. `text` is what was parsed.
-    pub fn reason(&self, text: &[u8]) -> String {
+    fn reason(&self, text: &[u8]) -> String {
         match self {
             Flaw::Syntax(error) => syntax_reason(error, text),
             Flaw::Infinite => "a number is too large for a float".into(),
@@ -64,7 +80,6 @@ fn syntax_reason(error: &JiterError, text: &[u8]) -> String {
     };
     let cause = match (kind, text.get(error.index..).unwrap_or_default()) {
         (NumberOutOfRange, _) => return "an integer does not fit in 64 bits".into(),
-        (InvalidUnicodeCodePoint, _) => return super::super::NOT_UTF8.into(),
         (_, []) | (ControlCharacterWhileParsingString, [b'\r' | b'\n', ..]) => "it is cut short",
         (EofWhileParsingString | EofWhileParsingValue, _) => "it is cut short",
         (ControlCharacterWhileParsingString, _) => "text holds an unescaped control character",

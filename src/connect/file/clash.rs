@@ -1,0 +1,58 @@
+//! Keeping outputs off the inputs, and off each other.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use super::listing::Listing;
+use super::output::final_path;
+use super::source::identity;
+use crate::connect::{Error, Location};
+
+/// Refuses an output that would replace an input, would be read as one by the next run, or is the
+/// same file as another output. Links are seen through.
+pub fn check_outputs<'a>(
+    inputs: impl IntoIterator<Item = &'a Location>,
+    outputs: impl IntoIterator<Item = &'a Location>,
+) -> Result<(), Error> {
+    let (mut read, mut listings) = (HashSet::new(), Vec::new());
+    for input in inputs {
+        if input.is_standard() {
+            let redirected = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+            read.extend(redirected.and_then(|file| file.metadata()).map(|own| identity(&own)));
+        } else {
+            let listing = Listing::of(input)?;
+            read.extend(listing.files()?.iter().flat_map(fs::metadata).map(|own| identity(&own)));
+            listings.push((input, listing));
+        }
+    }
+    let (mut written, mut paths) = (HashSet::new(), HashSet::new());
+    for output in outputs.into_iter().filter(|output| !output.is_standard()) {
+        let refuse = |cause: &str| Err(Error::new(output.path().display(), cause));
+        let existing = fs::metadata(output.path()).ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            continue;
+        }
+        let existing = existing.as_ref().map(identity);
+        if existing.is_some_and(|file| read.contains(&file)) {
+            return refuse("this output would replace an input; write it somewhere else");
+        }
+        let Some(path) = final_path(&output.path()) else { continue };
+        if let Some((input, _)) = listings.iter().find(|(_, listing)| lists(listing, &path)) {
+            let input = input.path();
+            let cause = format!("this output would become part of the input {}", input.display());
+            return refuse(&format!("{cause}; write it somewhere else"));
+        }
+        if !paths.insert(path) || existing.is_some_and(|file| !written.insert(file)) {
+            return refuse("two outputs would be written to this file");
+        }
+    }
+    Ok(())
+}
+
+fn lists(listing: &Listing, path: &Path) -> bool {
+    let root = listing.folder().canonicalize();
+    root.is_ok_and(|root| path.strip_prefix(root).is_ok_and(|below| listing.covers(below)))
+}

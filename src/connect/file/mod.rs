@@ -1,0 +1,24 @@
+//! Files, folders, globs and the standard streams, as finite inputs and outputs.
+
+mod clash;
+mod input;
+mod listing;
+mod output;
+mod place;
+mod reader;
+mod source;
+
+pub use clash::check_outputs;
+pub use input::{Chunk, FileInput};
+pub use output::FileOutput;
+pub use place::{Locator, Place};
+pub use reader::Reader;
+
+/// A temporary file with no name, so that nothing is left behind however the process ends.
+fn spool() -> std::io::Result<std::fs::File> {
+    tempfile::tempfile().map_err(|error| {
+        let folder = std::env::temp_dir();
+        let cause = format!("cannot make a temporary file in {} (TMPDIR)", folder.display());
+        std::io::Error::new(error.kind(), format!("{cause}: {error}"))
+    })
+}

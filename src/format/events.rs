@@ -1,0 +1,44 @@
+//! Decoded events.
+
+use crate::data::{Column, ValueRef};
+
+/// The wanted fields of the events in a stretch of text, and the events that could not be read.
+#[derive(Debug, Default)]
+pub struct Events {
+    /// One for each wanted path. The empty path is the whole event, as a record.
+    pub columns: Vec<Column>,
+    /// The position of each event's first byte, ascending.
+    pub positions: Vec<u64>,
+    /// For each path, the rows that lack it. Their value is NULL.
+    pub missing: Vec<Vec<u32>>,
+    /// The position of each bad event, ascending, and what is wrong with it.
+    pub bad: Vec<(u64, String)>,
+    /// Where decoding began.
+    pub start: u64,
+    /// Where decoding must go on.
+    pub stop: u64,
+}
+
+impl Events {
+    /// No events, with room for `rows` of `width` columns.
+    pub fn with_capacity(width: usize, rows: usize) -> Events {
+        Events {
+            columns: (0..width).map(|_| Column::with_capacity(rows)).collect(),
+            positions: Vec::with_capacity(rows),
+            missing: vec![Vec::new(); width],
+            ..Events::default()
+        }
+    }
+
+    /// Notes that the event being decoded lacks the path of `column`.
+    #[inline]
+    pub(super) fn lacks(&mut self, column: usize) {
+        self.columns[column].push(ValueRef::Null);
+        self.missing[column].push(self.positions.len() as u32);
+    }
+
+    /// Drops the values of an event that was not finished.
+    pub(super) fn abandon_row(&mut self) {
+        self.columns.iter_mut().for_each(|column| column.truncate(self.positions.len()));
+    }
+}

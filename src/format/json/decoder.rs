@@ -1,0 +1,132 @@
+//! Decoding JSON events: by template where one fits, and otherwise with the parser.
+
+use super::framing::{Framing, next_event};
+use super::parse::{Parser, Target, Wanted, parse_value};
+use super::template::Templates;
+use crate::data::Name;
+use crate::format::scan::Utf8;
+use crate::format::{Events, NOT_UTF8, Stop, Window};
+
+pub struct Decoder {
+    parser: Parser,
+    templates: Templates,
+    wanted: Wanted,
+    /// For each column, the first that has the same path. Only that one is decoded into.
+    firsts: Vec<usize>,
+}
+
+impl Decoder {
+    pub fn new(paths: &[Vec<Name>]) -> Decoder {
+        let (mut parser, mut wanted) = (Parser::default(), Wanted::default());
+        let firsts = paths.iter().zip(0..).map(|(path, at)| parser.want(&mut wanted, path, at));
+        Decoder { firsts: firsts.collect(), parser, templates: Templates::default(), wanted }
+    }
+
+    pub fn decode(
+        &mut self,
+        framing: &Framing,
+        mut window: Window,
+        from: usize,
+        until: usize,
+        events: &mut Events,
+    ) -> Stop {
+        if !window.complete {
+            // Half a number or an escape could be misjudged. Without it, the text just runs out.
+            let in_token = |byte: &u8| byte.is_ascii_alphanumeric() || b".+-\\".contains(byte);
+            let half = window.bytes[from..].iter().rev().take_while(|byte| in_token(byte)).count();
+            window.bytes = &window.bytes[..window.bytes.len() - half];
+        }
+        let stop = self.decode_firsts(framing, window, from, until, events);
+        for (column, &first) in self.firsts.iter().enumerate().filter(|(own, first)| own != *first)
+        {
+            events.columns[column] = events.columns[first].clone();
+            events.missing[column] = events.missing[first].clone();
+        }
+        stop
+    }
+
+    fn decode_firsts(
+        &mut self,
+        framing: &Framing,
+        window: Window,
+        mut at: usize,
+        until: usize,
+        events: &mut Events,
+    ) -> Stop {
+        let mut text = Utf8::new(window.bytes);
+        loop {
+            at = match next_event(window, at) {
+                Stop::Done(start) if start < until.min(window.bytes.len()) => start,
+                stop => return stop,
+            };
+            if let Some(length) = self.templates.decode(text.from(at), &mut self.parser, events) {
+                events.positions.push(window.position + at as u64);
+                at += length;
+            } else if let Some(end) = self.parse(framing, window, at, events) {
+                at = end;
+            } else {
+                return Stop::CutOff(at);
+            }
+        }
+    }
+
+    /// Parses the event at `start` or sets it aside. Returns its end, if the window shows it.
+    #[inline(never)]
+    fn parse(
+        &mut self,
+        framing: &Framing,
+        window: Window,
+        start: usize,
+        events: &mut Events,
+    ) -> Option<usize> {
+        let (text, position) = (&window.bytes[start..], window.position + start as u64);
+        if text.starts_with(b"{") {
+            self.parser.trace = self.templates.have_room().then(Vec::new);
+            let parsed = self.parser.parse(text, Target::event(&self.wanted), &mut events.columns);
+            let trace = self.parser.trace.take();
+            match parsed {
+                Ok(length) => {
+                    let lacking = self.fill_lacking(events, trace.is_some());
+                    events.positions.push(position);
+                    if let Some(trace) = trace {
+                        self.templates.learn(&text[..length], trace, lacking);
+                    }
+                    return Some(start + length);
+                }
+                Err(flaw) => {
+                    self.parser.reset();
+                    events.abandon_row();
+                    if flaw.is_lack_of_text() && !window.complete {
+                        return None;
+                    }
+                }
+            }
+        }
+        let last = window.complete.then_some(window.bytes.len());
+        let end = framing.end_of_event(window.bytes, start).or(last)?;
+        events.bad.push((position, reason(&window.bytes[start..end])));
+        Some(end)
+    }
+
+    /// Gives NULL to the columns that the event did not fill, and lists them if asked to.
+    fn fill_lacking(&self, events: &mut Events, listed: bool) -> Vec<usize> {
+        let mut lacking = Vec::new();
+        for (column, &first) in self.firsts.iter().enumerate() {
+            if column == first && events.columns[column].stored() == events.positions.len() {
+                events.lacks(column);
+                lacking.extend(listed.then_some(column));
+            }
+        }
+        lacking
+    }
+}
+
+/// What is wrong with a bad event, judged by itself and not by what follows it.
+fn reason(event: &[u8]) -> String {
+    let Ok(text) = str::from_utf8(event) else { return NOT_UTF8.into() };
+    match parse_value(text) {
+        Err(reason) if text.starts_with(['{', '/']) => reason,
+        Ok(value) => format!("an event must be a JSON object, not {}", value.view()),
+        Err(_) => "invalid JSON: an event must be an object, starting with `{`".into(),
+    }
+}

@@ -1,0 +1,86 @@
+//! Searching bytes, for both JSON and CSV.
+
+/// Where the first `"`, `other` or control character at or after `at` is, or else the length.
+///
+/// Most fields are shorter than it takes a general search to get going.
+#[inline(always)]
+pub fn find_special(bytes: &[u8], mut at: usize, other: u8) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        use std::arch::x86_64::*;
+        // SAFETY: every x86-64 processor has SSE2, and the load is of the 16 bytes of `block`.
+        let found = unsafe {
+            let block = _mm_loadu_si128(block.as_ptr().cast());
+            let quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8(b'"' as i8));
+            let others = _mm_cmpeq_epi8(block, _mm_set1_epi8(other as i8));
+            let controls = _mm_cmpeq_epi8(block, _mm_min_epu8(block, _mm_set1_epi8(0x1f)));
+            _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, others), controls))
+        };
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+    at = skip(bytes, at, |byte| byte != b'"' && byte != other && byte >= b' ');
+    at
+}
+
+/// The first place at or after `at` whose byte is not `skipped`, or else the length.
+#[inline(always)]
+pub fn skip(bytes: &[u8], mut at: usize, skipped: impl Fn(u8) -> bool) -> usize {
+    while bytes.get(at).is_some_and(|&byte| skipped(byte)) {
+        at += 1;
+    }
+    at
+}
+
+/// Whether `byte` is LF or CR.
+#[inline(always)]
+pub fn is_line_end(byte: u8) -> bool {
+    byte == b'\n' || byte == b'\r'
+}
+
+/// Where the first LF or CR at or after `at` is.
+pub fn find_line_end(bytes: &[u8], at: usize) -> Option<usize> {
+    memchr::memchr2(b'\n', b'\r', bytes.get(at..)?).map(|offset| at + offset)
+}
+
+/// How many lines end in the first `length` bytes. One byte more shows if a last CR has its LF.
+pub fn line_ends(bytes: &[u8], length: usize) -> usize {
+    let returns = memchr::memchr_iter(b'\r', &bytes[..length]);
+    memchr::memchr_iter(b'\n', &bytes[..length]).count()
+        + returns.filter(|at| bytes.get(at + 1) != Some(&b'\n')).count()
+}
+
+/// The byte-order mark of UTF-8.
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// Bytes as text, checked in runs as long as possible rather than field by field.
+pub struct Utf8<'a> {
+    bytes: &'a [u8],
+    start: usize,
+    run: &'a str,
+}
+
+impl<'a> Utf8<'a> {
+    pub fn new(bytes: &'a [u8]) -> Utf8<'a> {
+        Utf8 { bytes, start: 0, run: "" }
+    }
+
+    /// The text from `at` up to the first byte that is not UTF-8. `at` must not go back.
+    #[inline(always)]
+    pub fn from(&mut self, at: usize) -> &'a str {
+        if at >= self.start + self.run.len() {
+            self.check(at);
+        }
+        self.run.get(at - self.start..).unwrap_or_default()
+    }
+
+    fn check(&mut self, at: usize) {
+        let rest = &self.bytes[at..];
+        self.start = at;
+        self.run = simdutf8::compat::from_utf8(rest).unwrap_or_else(|error| {
+            simdutf8::basic::from_utf8(&rest[..error.valid_up_to()]).unwrap_or_default()
+        });
+    }
+}
