@@ -5,10 +5,12 @@
 //!
 //! A row on which an expression fails is set aside, and is missing from that node's result.
 
+mod explain;
 mod node;
 
 use std::sync::Arc;
 
+pub use explain::{ExplainFormat, NodeStats, explain};
 pub use node::*;
 
 use crate::data::{Name, Type};
