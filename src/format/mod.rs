@@ -22,3 +22,8 @@ pub use scan::line_ends;
 
 const NOT_UTF8: &str =
     "the text is not UTF-8; add its encoding to the input, such as ?encoding=windows-1252";
+
+#[cfg(test)]
+pub(crate) mod samples;
+#[cfg(test)]
+mod tests;

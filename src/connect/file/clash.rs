@@ -31,7 +31,8 @@ pub fn check_outputs<'a>(
     let (mut written, mut paths) = (HashSet::new(), HashSet::new());
     for output in outputs.into_iter().filter(|output| !output.is_standard()) {
         let refuse = |cause: &str| Err(Error::new(output.path().display(), cause));
-        let existing = fs::metadata(output.path()).ok();
+        let path = final_path(&output.path());
+        let existing = fs::metadata(path.as_ref().unwrap_or(&output.path())).ok();
         if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             continue;
         }
@@ -39,7 +40,7 @@ pub fn check_outputs<'a>(
         if existing.is_some_and(|file| read.contains(&file)) {
             return refuse("this output would replace an input; write it somewhere else");
         }
-        let Some(path) = final_path(&output.path()) else { continue };
+        let Some(path) = path else { continue };
         if let Some((input, _)) = listings.iter().find(|(_, listing)| lists(listing, &path)) {
             let input = input.path();
             let cause = format!("this output would become part of the input {}", input.display());

@@ -22,3 +22,6 @@ fn spool() -> std::io::Result<std::fs::File> {
         std::io::Error::new(error.kind(), format!("{cause}: {error}"))
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -166,6 +166,13 @@ impl Line {
             !cell.starts_with(char::is_alphabetic) && digits * 2 >= cell.len().max(1)
         })
     }
+
+    /// Whether this reads as prose or a note, above the names of columns and their first row.
+    fn is_title_of(&self, names: &Line, row: &Line) -> bool {
+        let (set_apart, prose) = (names.after_gap && !row.after_gap, self.padded && !names.padded);
+        let note = self.has_data() && (set_apart || self.span() < names.span());
+        (note || prose && set_apart) && !names.has_data() && row.has_data()
+    }
 }
 
 fn sample(window: Window, mut start: usize, delimiter: u8, most: usize) -> Vec<Line> {
@@ -211,13 +218,10 @@ fn find_header(lines: &[Line]) -> usize {
     let width = usual.and_then(|count| alike(count).map(Line::span).max()).unwrap_or(0);
     let is_wide = |line: &Line| line.cells.len() >= width && line.filled() * 2 > width;
     let first = lines.iter().position(is_wide).unwrap_or(0);
+    let headed = lines[..first].iter().any(|line| line.filled() > 1);
     match &lines[first..] {
         // A title can have as many commas as a narrow table.
-        [title, names, row, ..]
-            if (names.after_gap || title.has_data() && title.span() < names.span())
-                && (is_wide(names) && !names.has_data() && row.has_data())
-                && (first == 0 || lines[..first].iter().all(|line| line.filled() < 2)) =>
-        {
+        [title, names, row, ..] if is_wide(names) && title.is_title_of(names, row) && !headed => {
             first + 1
         }
         // Rows that are wider than their header are bad rows, and none of them is the header.

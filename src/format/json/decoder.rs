@@ -130,3 +130,27 @@ fn reason(event: &[u8]) -> String {
         Err(_) => "invalid JSON: an event must be an object, starting with `{`".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::samples;
+
+    #[test]
+    fn templates_agree_with_the_parser() {
+        for seed in 0..1500 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let (mut bytes, paths) = (samples::json(random), samples::paths(random));
+            samples::damage(random, &mut bytes);
+            let (framing, body) = Framing::of(&bytes, true);
+            let [fast, slow] = [Templates::default(), Templates::unused()].map(|templates| {
+                let mut events = Events::with_capacity(paths.len(), 0);
+                let window = Window { bytes: &bytes, position: 0, complete: true };
+                let mut decoder = Decoder { templates, ..Decoder::new(&paths) };
+                decoder.decode(&framing, window, body, bytes.len(), &mut events);
+                (samples::rows(&events), events.bad)
+            });
+            assert_eq!(fast, slow, "seed {seed}");
+        }
+    }
+}

@@ -58,7 +58,7 @@ impl Framing {
             at = end;
         }
         gaps.sort_unstable();
-        let &(gap, key) = gaps.get(gaps.len() / 2).filter(|_| on_lines * 2 <= gaps.len())?;
+        let &(gap, key) = gaps.get(gaps.len() / 2).filter(|_| on_lines * 8 < gaps.len() * 7)?;
         let key = if gaps.iter().all(|(_, own)| *own == key) { key } else { &[] };
         Some(Separator { bytes: [gap, key].concat().into(), brace: gap.len() - 1 })
     }

@@ -291,3 +291,11 @@ impl Decimal {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 }
+
+#[cfg(test)]
+impl Templates {
+    /// Templates that are never tried.
+    pub fn unused() -> Templates {
+        Templates { resting: u32::MAX, ..Templates::default() }
+    }
+}
