@@ -3,6 +3,7 @@
 use super::entry::{Args, Call, Eval, Function, Nulls, Param};
 use crate::data::{Name, Type, Value, ValueRef};
 use crate::expr::{Expr, Fault, Mention};
+use crate::format::json::parse_value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function {
@@ -35,6 +36,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
                   `'[a.b]'` is one name.",
         example: (r#"GetRecordPropertyValue(JSON_PARSE('{"a": {"b": 5}}'), 'A.b')"#, "5"),
         eval: Eval::Bind(|call| Ok(property(call))),
+    },
+    Function {
+        name: "JSON_PARSE",
+        params: &[Param::Any("text")],
+        returns: Some(Type::Record),
+        nulls: Nulls::Propagate,
+        summary: "The record in text that holds a JSON object; NULL for anything else.",
+        example: (r#"JSON_PARSE('{"rpm": 900}')"#, r#"{"rpm":900}"#),
+        eval: Eval::Row(|args| {
+            let ValueRef::Text(text) = args.get(0) else { return Ok(Value::Null) };
+            let record = parse_value(text).ok().filter(|value| matches!(value, Value::Record(_)));
+            Ok(record.unwrap_or_default())
+        }),
     },
 ];
 

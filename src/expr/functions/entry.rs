@@ -31,7 +31,6 @@ pub(super) enum Param {
     Text(&'static str),
     Date(&'static str),
     Array,
-    Record,
     /// A word such as `hour`.
     Part,
     /// The last parameter, which may be left out.
@@ -65,7 +64,6 @@ impl Param {
                 name.into()
             }
             Param::Array => "array".into(),
-            Param::Record => "record".into(),
             Param::Part => "part".into(),
             Param::Optional(param) => format!("[{}]", param.label()),
             Param::More => "...".into(),
@@ -86,7 +84,6 @@ impl Param {
             }
             (Param::Date(_), _) => cast(Type::Time)?,
             (Param::Array, _) => cast(Type::Array)?,
-            (Param::Record, _) => cast(Type::Record)?,
             (Param::Any(_) | Param::Part | Param::More, _) => return Ok(()),
         };
         Ok(())

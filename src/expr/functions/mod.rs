@@ -6,8 +6,10 @@
 mod arrays;
 mod dates;
 mod entry;
+pub mod geo;
 mod like;
 mod math;
+mod memo;
 mod nulls;
 mod strings;
 mod supplied;
@@ -27,6 +29,7 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Text", strings::FUNCTIONS),
     ("Patterns", like::FUNCTIONS),
     ("Arrays and records", arrays::FUNCTIONS),
+    ("Geospatial", geo::FUNCTIONS),
 ];
 
 fn built_ins() -> impl Iterator<Item = &'static Function> {
