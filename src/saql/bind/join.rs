@@ -2,13 +2,16 @@
 //!
 //! `ON` is bound over the joined row and then taken apart: into bounds in time, keys, and the rest.
 
-use super::Binder;
+use std::sync::Arc;
+
 use super::bounds::Bounds;
 use super::expr::Place;
 use super::kinds::Kind;
 use super::scope::{Clock, Scope};
+use super::{Binder, Rows};
+use crate::data::{Type, Value, ValueRef};
 use crate::diagnostic::Span;
-use crate::expr::{Comparison, Expr, Unary};
+use crate::expr::{Comparison, Context, Expr, Fault, Scalar, Unary};
 use crate::plan::{Join, JoinKind, Lookup, Node};
 use crate::saql::{Result, ast};
 
@@ -29,7 +32,8 @@ impl Binder<'_> {
         let mut scope = side_by_side(left, right);
         let mut conditions = self.clause(&mut scope, Place::On).conjuncts(Some(&join.on))?;
         let node = if let Some(reference) = reference {
-            let (keys, columns) = (take_keys(&mut conditions, width), vec![Expr::Column(0)]);
+            let (keys, columns) =
+                (take_keys(&mut conditions, &scope.rows, width), vec![Expr::Column(0)]);
             Node::Lookup(Lookup { input: nodes.0, reference, columns, keys, conditions, outer })
         } else {
             let sides = scope.sources.split_at_mut(on_left);
@@ -42,7 +46,8 @@ impl Binder<'_> {
                 clock.optional |= outer;
             }
             let kind = if outer { JoinKind::LeftOuter } else { JoinKind::Inner };
-            let (keys, deadline) = (take_keys(&mut conditions, width), deadline.filter(|_| outer));
+            let (keys, deadline) =
+                (take_keys(&mut conditions, &scope.rows, width), deadline.filter(|_| outer));
             Node::Join(Join {
                 kind,
                 left: nodes.0,
@@ -88,7 +93,7 @@ fn side_by_side(mut left: Scope, mut right: Scope) -> Scope {
 }
 
 /// Takes out the equalities between the `width` columns on the left and those on the right.
-fn take_keys(conditions: &mut Vec<Expr>, width: usize) -> Vec<[Expr; 2]> {
+fn take_keys(conditions: &mut Vec<Expr>, rows: &Rows, width: usize) -> Vec<[Expr; 2]> {
     let uses_only = |expr: &Expr, left: bool| {
         let is_foreign = &mut |part: &Expr| match part {
             Expr::Column(column) => (*column < width) != left,
@@ -105,9 +110,35 @@ fn take_keys(conditions: &mut Vec<Expr>, width: usize) -> Vec<[Expr; 2]> {
         else {
             return true;
         };
-        let sides = [left.clone(), right.substitute(|column| Expr::Column(column - width))];
+        let [left, right] = comparable([left, right], rows, *span);
+        let sides = [left, right.substitute(|column| Expr::Column(column - width))];
         keys.push(sides.map(|side| Expr::Unary(Unary::JoinKey, Box::new(side), *span)));
         false
     });
     keys
+}
+
+/// Keys of different types never match, so a field that is joined to its own `MAX`, or to any
+/// datetime, must be converted as well.
+fn comparable(sides: [&Expr; 2], rows: &Rows, span: Span) -> [Expr; 2] {
+    let is_converted = |side| matches!(rows.kind(side), Kind::Ordered | Kind::Of(Type::Time));
+    let converts = sides.into_iter().any(is_converted);
+    sides.map(|side| match converts && !is_converted(side) {
+        true => Expr::Call(Arc::new(Ordered), vec![side.clone()], span),
+        false => side.clone(),
+    })
+}
+
+/// Text as `MIN` and `MAX` read it, where they can. Any other value is left as it is.
+struct Ordered;
+
+impl Scalar for Ordered {
+    fn name(&self) -> &str {
+        "AS_ORDERED"
+    }
+
+    fn call(&self, arguments: &[ValueRef<'_>], context: &Context) -> Result<Value, Fault> {
+        let value = arguments.first().copied().unwrap_or(ValueRef::Null);
+        Ok(Unary::Orderable.apply(value, context).unwrap_or_else(|_| value.to_value()))
+    }
 }

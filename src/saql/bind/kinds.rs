@@ -17,6 +17,8 @@ pub enum Kind {
     Null,
     /// NULL, or of this type.
     Of(Type),
+    /// Whatever `MIN` and `MAX` make of a value: never text, which became a number or a datetime.
+    Ordered,
     /// NULL, or a record.
     Record(Typed),
     /// A record that is never NULL.
@@ -108,6 +110,7 @@ impl Kind {
             Unary::Not | Unary::IsNull => Kind::Of(Type::Bit),
             Unary::Cast(to) | Unary::TryCast(to) => Kind::Of(to),
             _ if self.is_number() => self,
+            Unary::Orderable => Kind::Ordered,
             _ => Kind::Unknown,
         }
     }
