@@ -6,7 +6,10 @@
 //! A row on which an expression fails is set aside, and is missing from that node's result.
 
 mod explain;
+mod demand;
+mod narrow;
 mod node;
+mod optimize;
 
 use std::sync::Arc;
 

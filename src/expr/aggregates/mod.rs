@@ -1,9 +1,16 @@
 //! Aggregates: which there are, and the state that each keeps for a group.
 
+mod aggregator;
+mod bag;
+mod exact;
+mod partial;
+mod ranked;
 mod registry;
 
 use std::sync::Arc;
 
+pub use aggregator::Aggregator;
+pub use partial::Partial;
 pub use registry::{AGGREGATES, Definition, Written};
 
 use super::{Context, Expr, Fault};

@@ -1,0 +1,197 @@
+//! From a query's aggregate calls to the state that they share, and from that state to results.
+
+use std::sync::Arc;
+
+use super::bag::Bag;
+use super::exact::ExactSum;
+use super::partial::{Partial, State, Sum};
+use super::{Aggregate, AggregateCall, ranked};
+use crate::data::{Value, ValueRef, key};
+use crate::diagnostic::Span;
+use crate::expr::{Context, Expr, Fault, Scalar, cast};
+
+/// The aggregates of one operator. Calls that need the same state of the same value share it.
+pub struct Aggregator {
+    /// Each call, with the index of its state.
+    calls: Vec<(Aggregate, Option<usize>, Span)>,
+    inputs: Vec<Expr>,
+    empty: Vec<State>,
+}
+
+impl Aggregator {
+    /// Plans the state for `calls`.
+    pub fn new(calls: &[AggregateCall]) -> Aggregator {
+        let mut needs: Vec<(State, Expr)> = Vec::new();
+        let mut index_of = |need| {
+            needs.iter().position(|known| *known == need).unwrap_or_else(|| {
+                needs.push(need);
+                needs.len() - 1
+            })
+        };
+        let calls = (calls.iter())
+            .map(|call| (call.function.clone(), need(call).map(&mut index_of), call.span))
+            .collect();
+        let (empty, inputs) = needs.into_iter().unzip();
+        Aggregator { calls, inputs, empty }
+    }
+
+    /// Keeps the greatest value of one more input, which comes after [`Self::inputs`] and may be
+    /// left out when it is all NULL.
+    pub fn with_extra_greatest(mut self) -> Aggregator {
+        self.empty.push(State::Greatest(Value::Null));
+        self
+    }
+
+    /// The greatest value of the extra input.
+    pub fn extra_greatest<'a>(&self, partial: &'a Partial) -> ValueRef<'a> {
+        partial.states.last().map_or(ValueRef::Null, |state| greatest(state).view())
+    }
+
+    /// What to evaluate on each row, to give to [`Partial::add_row`].
+    pub fn inputs(&self) -> &[Expr] {
+        &self.inputs
+    }
+
+    /// The number of results.
+    pub fn width(&self) -> usize {
+        self.calls.len()
+    }
+
+    /// The partial of no rows. Only a `reversible` one can have rows taken back.
+    pub fn empty(&self, reversible: bool) -> Partial {
+        let fresh = |state: &State| match state {
+            State::Least(_) | State::Greatest(_) if reversible => State::All(Bag::default()),
+            _ => state.clone(),
+        };
+        Partial { rows: 0, states: self.empty.iter().map(fresh).collect() }
+    }
+
+    /// The result of call number `index` for the rows of `partial`.
+    #[inline]
+    pub fn result(&self, index: usize, partial: &Partial, context: &Context) -> Result<Value, Fault> {
+        match &self.calls[index] {
+            (_, None, _) => Ok(Value::Int(partial.rows)),
+            (function, Some(state), span) => {
+                finish(function, &partial.states[*state], context).map_err(|fault| fault.at(*span))
+            }
+        }
+    }
+}
+
+/// The empty state that a call needs, and what goes into it.
+fn need(call: &AggregateCall) -> Option<(State, Expr)> {
+    let (value, all) = (call.argument.clone(), State::All(Bag::default()));
+    Some(match call.function {
+        Aggregate::CountRows => return None,
+        Aggregate::Count => (State::Count(0), value),
+        Aggregate::CountDistinct => (all, Expr::Call(Arc::new(Canonical), vec![value], call.span)),
+        Aggregate::Sum | Aggregate::Avg => (State::Sum(Sum::default()), value),
+        Aggregate::Spread { .. } => (State::Spread(Box::default()), value),
+        Aggregate::Min => (State::Least(Value::Null), value),
+        Aggregate::Max => (State::Greatest(Value::Null), value),
+        Aggregate::Percentile { .. } => (all, value),
+        Aggregate::TopOne => (State::Least(Value::Null), ranked::entry(call)),
+        Aggregate::Collect | Aggregate::CollectTop(_) | Aggregate::Supplied(_) => {
+            (all, ranked::entry(call))
+        }
+    })
+}
+
+struct Canonical;
+
+impl Scalar for Canonical {
+    fn name(&self) -> &str {
+        "DISTINCT"
+    }
+
+    fn call(&self, arguments: &[ValueRef<'_>], _: &Context) -> Result<Value, Fault> {
+        Ok(key::canonical(arguments[0]))
+    }
+}
+
+#[inline]
+fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Value, Fault> {
+    Ok(match (function, state) {
+        (_, State::Count(count)) => Value::Int(*count),
+        (_, State::Sum(Sum { count: 0, .. })) => Value::Null,
+        (Aggregate::Avg, State::Sum(sum)) => Value::Float(mean(sum)),
+        (_, State::Sum(sum)) => total(sum)?,
+        (Aggregate::Spread { sample, root }, State::Spread(sums)) => {
+            spread(&sums.0, &sums.1, *sample, *root)?
+        }
+        (Aggregate::Min, _) => least(state).clone(),
+        (Aggregate::Max, _) => greatest(state).clone(),
+        (Aggregate::TopOne, _) => ranked::value(least(state)),
+        (Aggregate::CountDistinct, State::All(bag)) => Value::Int(bag.distinct() as i64),
+        (_, State::All(bag)) if bag.distinct() == 0 => Value::Null,
+        (Aggregate::Percentile { fraction, continuous, descending }, State::All(bag)) => {
+            percentile(bag, *fraction, *continuous, *descending)?
+        }
+        (Aggregate::Collect, State::All(bag)) => Value::Array(bag.values().map(ranked::value).collect()),
+        (Aggregate::CollectTop(count), State::All(bag)) => ranked::top(bag, *count),
+        (Aggregate::Supplied(reducer), State::All(bag)) => ranked::reduce(bag, &**reducer, context)?,
+        _ => unreachable!("{function:?} does not keep {state:?}"),
+    })
+}
+
+fn least(state: &State) -> &Value {
+    match state {
+        State::All(bag) if let Some((value, _)) = bag.entries().next() => value,
+        State::Least(value) => value,
+        _ => &Value::Null,
+    }
+}
+
+#[inline]
+fn greatest(state: &State) -> &Value {
+    match state {
+        State::All(bag) if bag.distinct() > 0 && let Some((value, _)) = bag.entries().next_back() => value,
+        State::Greatest(value) => value,
+        _ => &Value::Null,
+    }
+}
+
+fn total(sum: &Sum) -> Result<Value, Fault> {
+    if sum.floats == 0 {
+        return sum.total.int().map(Value::Int).ok_or_else(|| Fault::new("the sum overflows a bigint"));
+    }
+    let (rounded, exponent) = sum.total.rounded();
+    cast::finite(libm::scalbn(rounded, exponent))
+}
+
+#[inline]
+fn mean(sum: &Sum) -> f64 {
+    let ((rounded, exponent), count) = (sum.total.rounded(), sum.count as f64);
+    match libm::scalbn(rounded, exponent) {
+        total if total.is_finite() => total / count,
+        _ => libm::scalbn(rounded / count, exponent).clamp(f64::MIN, f64::MAX),
+    }
+}
+
+fn spread(sum: &Sum, squares: &ExactSum, sample: bool, root: bool) -> Result<Value, Fault> {
+    let freedom = sum.count - i64::from(sample);
+    if freedom <= 0 {
+        return Ok(Value::Null);
+    }
+    let (rounded, exponent) = squares.wide().times_less_square(sum.count, &sum.total.wide()).rounded();
+    let variance = rounded / (sum.count as f64 * freedom as f64);
+    cast::finite(match root {
+        true => libm::scalbn(libm::scalbn(variance, exponent & 1).sqrt(), exponent >> 1),
+        false => libm::scalbn(variance, exponent),
+    })
+}
+
+fn percentile(bag: &Bag, fraction: f64, continuous: bool, descending: bool) -> Result<Value, Fault> {
+    let last = bag.count() - 1;
+    let nth = |rank: i64| bag.nth(if descending { last - rank } else { rank }).unwrap_or(&Value::Null);
+    if !continuous {
+        return Ok(nth(((fraction * (last + 1) as f64).ceil() as i64 - 1).max(0)).clone());
+    }
+    let rank = fraction * last as f64;
+    let float = |rank: f64| cast::number(nth(rank as i64).view()).map(cast::Number::float);
+    let (below, above, share) = (float(rank.floor())?, float(rank.ceil())?, rank.fract());
+    cast::finite(match above - below {
+        gap if gap.is_finite() => below + share * gap,
+        _ => below * (1.0 - share) + above * share,
+    })
+}

@@ -1,0 +1,149 @@
+//! What is kept of a set of rows so that its aggregates can be had later.
+//!
+//! Partials add up: that of two sets of rows is the sum of theirs, in any order. A reversible one
+//! can also be subtracted, so it can stand for a retraction or follow a moving window.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::bag::Bag;
+use super::exact::{ExactSum, split};
+use crate::data::{Column, Value, ValueRef};
+use crate::expr::cast::Number;
+
+/// The state of all of a query's aggregates for one set of rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partial {
+    pub(super) rows: i64,
+    pub(super) states: Box<[State]>,
+}
+
+/// What is kept of one column's values. NULLs are skipped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum State {
+    Count(i64),
+    Sum(Sum),
+    /// The sum, and the sum of the squares.
+    Spread(Box<(Sum, ExactSum)>),
+    Least(Value),
+    Greatest(Value),
+    All(Bag),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sum {
+    pub(super) total: ExactSum,
+    pub(super) count: i64,
+    pub(super) floats: i64,
+}
+
+impl Sum {
+    #[inline(always)]
+    fn add(&mut self, value: ValueRef<'_>, diff: i64) -> Option<(i128, i32)> {
+        let (mantissa, exponent) = match value {
+            ValueRef::Int(int) => split(Number::Int(int)),
+            ValueRef::Float(float) => {
+                self.floats += diff;
+                split(Number::Float(float))
+            }
+            _ => return None,
+        };
+        self.count += diff;
+        let mantissa = i128::from(mantissa);
+        self.total.add(if diff < 0 { -mantissa } else { mantissa }, exponent);
+        Some((mantissa, exponent))
+    }
+
+    fn merge(&mut self, other: &Sum, sign: i64) {
+        self.total.merge(&other.total, sign);
+        self.count += sign * other.count;
+        self.floats += sign * other.floats;
+    }
+
+    fn is_zero(&self) -> bool {
+        self.count == 0 && self.floats == 0 && self.total.is_zero()
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn add(&mut self, value: ValueRef<'_>, diff: i64) {
+        match self {
+            _ if value.is_null() => {}
+            State::Count(count) => *count += diff,
+            State::Sum(sum) => drop(sum.add(value, diff)),
+            State::Spread(sums) => {
+                if let Some((mantissa, exponent)) = sums.0.add(value, diff) {
+                    sums.1.add(mantissa * mantissa * i128::from(diff), 2 * exponent);
+                }
+            }
+            State::Least(least) => {
+                if least.is_null() || value.total_cmp(least.view()).is_lt() {
+                    *least = value.to_value();
+                }
+            }
+            State::Greatest(greatest) => {
+                if value.total_cmp(greatest.view()).is_gt() {
+                    *greatest = value.to_value();
+                }
+            }
+            State::All(bag) => bag.add(value, diff),
+        }
+    }
+
+    fn merge(&mut self, other: &State, sign: i64) {
+        match (self, other) {
+            (State::Count(own), State::Count(other)) => *own += sign * other,
+            (State::Sum(own), State::Sum(other)) => own.merge(other, sign),
+            (State::Spread(own), State::Spread(other)) => {
+                own.0.merge(&other.0, sign);
+                own.1.merge(&other.1, sign);
+            }
+            (State::All(own), State::All(other)) => {
+                other.entries().for_each(|(value, count)| own.add(value.view(), sign * count));
+            }
+            // A moving window keeps one extreme for each of its panes.
+            (own, State::Least(value) | State::Greatest(value)) => own.add(value.view(), sign),
+            (own, other) => unreachable!("{own:?} and {other:?} are of different aggregators"),
+        }
+    }
+
+    fn is_zero(&self) -> bool {
+        match self {
+            State::Count(count) => *count == 0,
+            State::Sum(sum) => sum.is_zero(),
+            State::Spread(sums) => sums.0.is_zero() && sums.1.is_zero(),
+            State::Least(value) | State::Greatest(value) => value.is_null(),
+            State::All(bag) => bag.distinct() == 0,
+        }
+    }
+}
+
+impl Partial {
+    /// Adds a row, or takes it back if `diff` is -1. `inputs` holds the aggregator's inputs.
+    #[inline(always)]
+    pub fn add_row(&mut self, inputs: &[Arc<Column>], row: usize, diff: i64) {
+        self.rows += diff;
+        for (state, input) in self.states.iter_mut().zip(inputs) {
+            state.add(input.get(row), diff);
+        }
+    }
+
+    /// Adds `other`, or subtracts it if `sign` is -1.
+    pub fn merge(&mut self, other: &Partial, sign: i64) {
+        self.rows += sign * other.rows;
+        self.states.iter_mut().zip(&other.states).for_each(|(own, other)| own.merge(other, sign));
+    }
+
+    /// Whether adding this would change nothing.
+    pub fn is_zero(&self) -> bool {
+        self.rows == 0 && self.states.iter().all(State::is_zero)
+    }
+
+    /// Roughly how many values this holds.
+    pub fn weight(&self) -> usize {
+        let weight = |state: &State| if let State::All(bag) = state { bag.distinct() } else { 0 };
+        1 + self.states.iter().map(weight).sum::<usize>()
+    }
+}
