@@ -5,6 +5,8 @@ pub mod connect;
 #[doc(hidden)]
 pub mod data;
 #[doc(hidden)]
+pub mod dataflow;
+#[doc(hidden)]
 pub mod diagnostic;
 #[doc(hidden)]
 pub mod expr;

@@ -53,6 +53,40 @@ impl Batch {
         Batch { times, origins, diffs, columns }
     }
 
+    /// The indexes of the rows, in order of time and origin.
+    pub fn rows_in_order(&self) -> Vec<u32> {
+        let places = || self.times.iter().zip(self.origins.iter());
+        if places().is_sorted() {
+            return (0..self.len() as u32).collect();
+        }
+        let mut rows: Vec<_> = places().map(|(time, origin)| (*time, *origin)).zip(0..).collect();
+        rows.sort_unstable();
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+
+    /// Whether one of two rows that have the same place takes back the other.
+    pub fn cancels(&self, row: usize, other: &Batch, other_row: usize) -> bool {
+        let same = |(a, b): (&Arc<Column>, &Arc<Column>)| a.get(row).total_cmp(b.get(other_row)).is_eq();
+        self.diffs[row] != other.diffs[other_row] && self.columns.iter().zip(&other.columns).all(same)
+    }
+
+    /// These rows as children of what they were, each with the next of `indexes`.
+    pub fn into_children(mut self, indexes: impl IntoIterator<Item = u64>) -> Batch {
+        let origins = Arc::make_mut(&mut self.origins).iter_mut();
+        origins.zip(indexes).for_each(|(origin, index)| *origin = origin.child(index));
+        self
+    }
+
+    /// The rows of all of `parts`, which have `width` columns.
+    pub fn concat(width: usize, parts: &[Batch]) -> Batch {
+        let mut all = BatchBuilder::new(width, parts.iter().map(Batch::len).sum());
+        for (part, row) in parts.iter().flat_map(|part| (0..part.len()).map(move |row| (part, row))) {
+            let columns = all.row(part.times[row], part.origins[row], part.diffs[row]);
+            columns.iter_mut().zip(&part.columns).for_each(|(to, from)| to.push(from.get(row)));
+        }
+        all.finish()
+    }
+
     /// The given rows, in that order.
     pub fn take(&self, rows: &[u32]) -> Batch {
         Batch {

@@ -65,6 +65,11 @@ impl<'a> Evaluator<'a> {
         (result, self.faults)
     }
 
+    /// The rows still in.
+    pub fn rows(&self) -> impl Iterator<Item = u32> {
+        (0..self.len()).map(|at| self.row(at))
+    }
+
     fn len(&self) -> usize {
         self.selection.as_ref().map_or(self.batch.len(), Vec::len)
     }

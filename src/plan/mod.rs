@@ -97,6 +97,15 @@ impl Plan {
         })
     }
 
+    /// For each node, whether it or any node that leads to it waits for time to pass.
+    pub fn keeps_state_upstream(&self) -> Vec<bool> {
+        self.nodes.iter().fold(Vec::new(), |mut keeps, node| {
+            let own = matches!(node, Node::Join(_) | Node::Group(_) | Node::Analytic(_) | Node::Pattern(_));
+            keeps.push(own || node.inputs().into_iter().any(|input| keeps[input]));
+            keeps
+        })
+    }
+
     /// How many columns a node's rows have.
     pub fn width(&self, id: NodeId) -> usize {
         match &self.nodes[id] {

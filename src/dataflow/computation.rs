@@ -1,0 +1,80 @@
+//! The threads of one timely computation.
+//!
+//! timely leaves a failed worker's siblings waiting for ever, so the threads are ours: a panic is
+//! caught, raises the stop flag, and comes back to the caller as an error.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use timely::communication::allocator::AllocateBuilder;
+use timely::worker::Worker;
+use timely::{CommunicationConfig, WorkerConfig};
+
+use super::{Program, Runner, Sink};
+
+/// Expressions, values and JavaScript recurse, each to a stated depth.
+const STACK_BYTES: usize = 16 << 20;
+
+type Task = Box<dyn FnOnce(&mut Runner) + Send>;
+
+/// A worker could not be started, or hit a bug.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("a worker failed: {0}")]
+pub struct Failure(String);
+
+/// Workers that each hold a part of one dataflow, and sleep until they are given a task.
+pub struct Computation {
+    tasks: Vec<mpsc::Sender<Task>>,
+    threads: Vec<JoinHandle<()>>,
+    stop: Arc<AtomicBool>,
+}
+
+impl Computation {
+    /// Starts `workers` threads, with one sink for each output. Raising `stop` ends every wait.
+    pub fn start(program: Arc<Program>, sinks: Vec<Sink>, workers: usize, stop: Arc<AtomicBool>) -> Result<Computation, Failure> {
+        let config = if workers > 1 { CommunicationConfig::Process(workers) } else { CommunicationConfig::Thread };
+        let (allocators, _) = config.try_build().map_err(Failure)?;
+        let mut computation = Computation { tasks: vec![], threads: vec![], stop };
+        for (index, allocator) in allocators.into_iter().enumerate() {
+            let (sender, tasks) = mpsc::channel::<Task>();
+            let (program, sinks, stop) = (program.clone(), sinks.clone(), computation.stop.clone());
+            let work = move || {
+                let flag = stop.clone();
+                let served = catch_unwind(AssertUnwindSafe(move || {
+                    let worker = Worker::new(WorkerConfig::default(), allocator.build(), Some(Instant::now()));
+                    let mut runner = Runner::new(worker, program, &sinks, flag);
+                    tasks.into_iter().for_each(|task| task(&mut runner));
+                }));
+                stop.fetch_or(served.is_err(), Ordering::Relaxed);
+            };
+            let thread = std::thread::Builder::new().name(format!("worker {index}")).stack_size(STACK_BYTES);
+            computation.threads.push(thread.spawn(work).map_err(|error| Failure(error.to_string()))?);
+            computation.tasks.push(sender);
+        }
+        Ok(computation)
+    }
+
+    /// Runs `task` on every worker at once, and gives what each returned.
+    pub fn on_every_worker<R: Send + 'static>(&self, task: impl Fn(&mut Runner) -> R + Send + Sync + 'static) -> Result<Vec<R>, Failure> {
+        let task = Arc::new(task);
+        let start = |tasks: &mpsc::Sender<Task>| {
+            let (task, (reply, answer)) = (task.clone(), mpsc::sync_channel(1));
+            // If the worker is gone, the task is dropped, and so is the way to reply.
+            let _ = tasks.send(Box::new(move |runner| drop(reply.send(task(runner)))));
+            answer
+        };
+        let answers: Vec<_> = self.tasks.iter().map(start).collect();
+        let results: Vec<_> = answers.iter().map(mpsc::Receiver::recv).collect();
+        results.into_iter().collect::<Result<_, _>>().map_err(|_| Failure("this is a bug in Freshet".into()))
+    }
+}
+
+impl Drop for Computation {
+    fn drop(&mut self) {
+        self.tasks.clear();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

@@ -1,0 +1,87 @@
+//! `GROUP BY` with a window.
+//!
+//! Emits a window's rows once the watermark passes its end, and frees a row's share of the state
+//! once the last window that holds it has ended.
+//!
+//! ```text
+//! tumbling, hopping, snapshot:  rows ─ fold into panes ─▶ differential sums them ─▶ windows
+//! sliding, session:             rows ─────────────── exchange by key ─────────────▶ windows
+//! ```
+
+mod moving;
+mod panes;
+mod session;
+mod table;
+
+use std::sync::Arc;
+
+use self::moving::{Moving, Schedule};
+use super::Rows;
+use super::operator::Site;
+use super::shard::{Side, split};
+use super::timeline::{self, Out};
+use crate::data::{Batch, Column, Origin, Timestamp, Value, ValueRef, key};
+use crate::expr::aggregates::{Aggregator, Partial};
+use crate::plan::{Group, Window};
+
+pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> Rows<'scope> {
+    let results = Results(Aggregator::new(&group.calls).with_extra_greatest());
+    let inputs = results.0.inputs().to_vec();
+    let columns = (0..group.keys.len() + group.calls.len()).collect();
+    match group.window {
+        Window::Snapshot => panes::windows(rows, site, group, results, panes::Grid::INSTANTS),
+        Window::Hopping { size, hop, offset } => {
+            panes::windows(rows, site, group, results, panes::Grid { size, hop, offset })
+        }
+        Window::Sliding(size) => {
+            let shards = split(rows, site, Side::Both, (&group.keys, &inputs), |keys, batch| {
+                batch.columns.extend(spellings(keys, batch));
+            });
+            timeline::over_rows(shards, site, columns, Moving::new(results, size, Schedule::OnChange))
+        }
+        Window::Session { timeout, max, partition } => {
+            let (partition, others) = group.keys.split_at(partition);
+            let (other_keys, exprs) = (others.len(), [others, &inputs].concat());
+            let shards = split(rows, site, Side::Both, (partition, &exprs), move |keys, batch| {
+                batch.columns.extend(spellings(&[keys, &batch.columns[..other_keys]].concat(), batch));
+            });
+            timeline::over_rows(shards, site, columns, session::Sessions { results, timeout, max, other_keys })
+        }
+    }
+}
+
+/// Groups are found by the canonical form of their keys, which can lose how they were spelt: `2.0`
+/// becomes `2`. This gives each row's keys as an array where that would happen, if it does in any
+/// row. The greatest is kept beside the aggregates, so the choice depends on no order.
+fn spellings(keys: &[Arc<Column>], batch: &Batch) -> Option<Arc<Column>> {
+    let is_plain = |column: &Arc<Column>| matches!(**column, Column::Text(_) | Column::Int(_) | Column::Time(_));
+    let is_lost = |row: usize| !keys.iter().all(|column| key::is_canonical(column.get(row)));
+    let spelling = |row| match is_lost(row) {
+        true => Value::Array(keys.iter().map(|column| column.get(row).to_value()).collect()),
+        false => Value::Null,
+    };
+    (!keys.iter().all(is_plain) && (0..batch.len()).any(is_lost))
+        .then(|| Arc::new((0..batch.len()).map(spelling).collect()))
+}
+
+/// Turns a group's partial into its row.
+struct Results(Aggregator);
+
+impl Results {
+    #[inline]
+    fn emit(&self, time: Timestamp, (key, hash): (&[Value], u64), partial: &Partial, out: &mut Out) {
+        let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash);
+        let key = match self.0.extra_greatest(partial) {
+            ValueRef::Array(spelling) => spelling,
+            _ => key,
+        };
+        let (columns, context) = out.row_in_context(time, origin);
+        columns.iter_mut().zip(key).for_each(|(column, value)| column.push(value.view()));
+        let pushed = columns[key.len()..].iter_mut().enumerate().try_for_each(|(index, column)| {
+            self.0.result(index, partial, context).map(|value| column.push_owned(value))
+        });
+        if let Err(fault) = pushed {
+            out.abandon((time, origin), &fault);
+        }
+    }
+}

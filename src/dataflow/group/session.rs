@@ -1,0 +1,90 @@
+//! Session windows. A partition folds its rows into the open session and keeps none of them.
+
+use super::Results;
+use super::table::Groups;
+use crate::data::{Ticks, Timestamp, key};
+use crate::dataflow::shard::RowRef;
+use crate::dataflow::timeline::{Machine, Out, Owner};
+use crate::expr::aggregates::Partial;
+
+/// Rows start with the group keys that are not the partition's, then have the aggregator's inputs.
+pub(super) struct Sessions {
+    pub(super) results: Results,
+    pub(super) timeout: Ticks,
+    pub(super) max: Ticks,
+    pub(super) other_keys: usize,
+}
+
+/// A run of rows with no long gap. It is one session, or several if it is cut.
+#[derive(Clone, PartialEq)]
+pub(super) struct Run {
+    /// When the run ends if no row comes.
+    timeout: Timestamp,
+    /// When the open session is cut; if none is open, when the last one was.
+    cut: Timestamp,
+    open: Option<Open>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Open {
+    Whole(Partial),
+    Split(Box<(Groups, Partial)>),
+}
+
+impl Machine for Sessions {
+    type Entry = RowRef;
+    type State = Run;
+
+    fn start(&self) -> Run {
+        Run { timeout: Timestamp::NEVER, cut: Timestamp::NEVER, open: None }
+    }
+
+    #[inline]
+    fn take(&self, run: &mut Run, row: RowRef, owner: &Owner, _: &mut Out) {
+        run.timeout = row.time.plus(self.timeout);
+        let open = run.open.get_or_insert_with(|| {
+            let start = run.cut.min(row.time);
+            run.cut = start.plus(self.max).max(row.time).round_up(self.max, 0);
+            match (self.other_keys, self.results.0.empty(false)) {
+                (0, empty) => Open::Whole(empty),
+                (_, empty) => Open::Split(Box::new((Groups::default(), empty))),
+            }
+        });
+        let (keys, inputs) = row.shard.batch.columns.split_at(self.other_keys);
+        let partial = match open {
+            Open::Whole(partial) => partial,
+            Open::Split(split) => {
+                let hash = keys.iter().fold(owner.hash, |seed, column| key::hash(column.get(row.index()), seed));
+                split.0.of_row(hash, keys, row.index(), &split.1)
+            }
+        };
+        partial.add_row(inputs, row.index(), 1);
+    }
+
+    #[inline(always)]
+    fn due(&self, run: &Run) -> Timestamp {
+        if run.open.is_some() { run.timeout.min(run.cut) } else { run.timeout }
+    }
+
+    fn wake(&self, run: &mut Run, end: Timestamp, owner: &Owner, out: &mut Out) {
+        match run.open.take() {
+            Some(Open::Whole(partial)) => self.results.emit(end, (&owner.key, owner.hash), &partial, out),
+            Some(Open::Split(split)) => split.0.all.iter().for_each(|group| {
+                let key = [&owner.key[..], &group.key[..]].concat();
+                self.results.emit(end, (&key, group.hash), &group.partial, out);
+            }),
+            None => {}
+        }
+        if end == run.timeout {
+            *run = self.start();
+        }
+    }
+
+    fn weight(&self, run: &Run) -> usize {
+        match &run.open {
+            Some(Open::Whole(partial)) => partial.weight(),
+            Some(Open::Split(split)) => split.0.weight(),
+            None => 0,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Sending rows to the worker that owns their key.
+//!
+//! Nothing is copied: each worker gets the batch itself and a list of the rows that are its own.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::{Exchange, ParallelizationContract};
+
+use super::operator::{Site, expand};
+use super::sequencer::{Merged, Placed};
+use super::timeline::Entry;
+use super::{Epoch, Place, Rows};
+use crate::data::key::{self, Key};
+use crate::data::{Batch, Column, Timestamp, Value, ValueRef};
+use crate::expr::Expr;
+
+/// Which inputs of a join a row comes in on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Side {
+    Left,
+    Right,
+    /// Both sides of a self-join, or the only input of another operator.
+    Both,
+}
+
+/// The rows of a batch whose keys belong to one worker.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Shard {
+    worker: u64,
+    pub(super) side: Side,
+    pub(super) batch: Batch,
+    pub(super) keys: Vec<Arc<Column>>,
+    hashes: Arc<Vec<u64>>,
+    /// In order of place.
+    rows: Vec<u32>,
+}
+
+/// Evaluates `keys` and `columns` on each row, lets `finish` add to the columns, and splits the
+/// result by key.
+pub(super) fn split<'scope>(
+    rows: Rows<'scope>,
+    site: &Site,
+    side: Side,
+    (keys, columns): (&[Expr], &[Expr]),
+    finish: impl Fn(&[Arc<Column>], &mut Batch) + 'static,
+) -> Stream<'scope, Epoch, Vec<Shard>> {
+    let (workers, width, exprs) = (rows.scope().peers() as u64, keys.len(), [keys, columns].concat());
+    expand(rows, site, move |site, batch| {
+        let mut batch = site.select(&batch, &[], &exprs);
+        let keys: Vec<_> = batch.columns.drain(..width).collect();
+        finish(&keys, &mut batch);
+        let hashes = Arc::new(key::hash_rows(&keys, batch.len()));
+        let mut shares = vec![Vec::new(); workers as usize];
+        shares.iter_mut().for_each(|rows| rows.reserve(batch.len() / workers as usize * 9 / 8));
+        for row in batch.rows_in_order() {
+            // Hash tables use the lowest and the highest bits, so this takes the middle ones.
+            let worker = (u64::from((hashes[row as usize] >> 24) as u32) * workers) >> 32;
+            shares[worker as usize].push(row);
+        }
+        let shard = |(worker, rows)| Shard { worker, side, batch: batch.clone(), keys: keys.clone(), hashes: hashes.clone(), rows };
+        [(0..).zip(shares).filter(|(_, rows)| !rows.is_empty()).map(shard).collect()]
+    })
+}
+
+/// Takes each shard to its worker.
+pub(super) fn to_owners() -> impl ParallelizationContract<Epoch, Vec<Shard>> {
+    Exchange::new(|shard: &Shard| shard.worker)
+}
+
+impl Shard {
+    pub(super) fn into_rows(mut self) -> Vec<RowRef> {
+        let rows = std::mem::take(&mut self.rows);
+        let shard = Rc::new(self);
+        let refer = |row: u32| RowRef { time: shard.batch.times[row as usize], row, shard: shard.clone() };
+        rows.into_iter().map(refer).collect()
+    }
+}
+
+/// One row of a shard. It keeps the whole batch alive, so state that can outlast most of its
+/// neighbours should copy the values that it needs instead.
+#[derive(Clone)]
+pub(super) struct RowRef {
+    pub(super) time: Timestamp,
+    row: u32,
+    pub(super) shard: Rc<Shard>,
+}
+
+impl RowRef {
+    #[inline(always)]
+    pub(super) fn index(&self) -> usize {
+        self.row as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, column: usize) -> ValueRef<'_> {
+        self.shard.batch.columns[column].get(self.index())
+    }
+
+    /// Appends the values of the `wanted` columns, one to each of `columns`.
+    #[inline(always)]
+    pub(super) fn copy(&self, wanted: &[usize], columns: &mut [Column]) {
+        columns.iter_mut().zip(wanted).for_each(|(column, at)| column.push(self.get(*at)));
+    }
+}
+
+impl PartialEq for RowRef {
+    fn eq(&self, other: &RowRef) -> bool {
+        self.row == other.row && Rc::ptr_eq(&self.shard, &other.shard)
+    }
+}
+
+impl Placed for RowRef {
+    #[inline(always)]
+    fn time(&self) -> Timestamp {
+        self.time
+    }
+
+    #[inline(always)]
+    fn place(&self) -> Place {
+        (self.time, self.shard.batch.origins[self.index()])
+    }
+
+    #[inline(always)]
+    fn may_merge(&self) -> bool {
+        self.shard.batch.diffs[self.index()] < 0
+    }
+
+    fn merge(&mut self, other: &RowRef) -> Merged {
+        let (own, others) = (&self.shard, &other.shard);
+        let cancels = own.side == others.side
+            && own.batch.cancels(self.index(), &others.batch, other.index())
+            && key::of_row(&own.keys, self.index()) == key::of_row(&others.keys, other.index());
+        if cancels { Merged::Cancelled } else { Merged::Apart }
+    }
+}
+
+impl Entry for RowRef {
+    #[inline(always)]
+    fn key_hash(&self) -> u64 {
+        self.shard.hashes[self.index()]
+    }
+
+    #[inline(always)]
+    fn has_key(&self, key: &[Value]) -> bool {
+        key::row_has(&self.shard.keys, self.index(), key)
+    }
+
+    fn key(&self) -> Key {
+        key::of_row(&self.shard.keys, self.index())
+    }
+}

@@ -1,0 +1,151 @@
+//! The table of one worker's keys, each with its machine's state.
+//!
+//! Invariant: every line has an alarm. A busy one is woken by the watermark; an idle one is freed,
+//! at once if nothing can be revised, and otherwise when the horizon passes the last thing it did.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashTable;
+
+use super::history::History;
+use super::timers::Timers;
+use super::{Entry, Machine, Out, Owner, ROWS_PER_TURN, wake_before};
+use crate::dataflow::sequencer::Placed;
+use crate::data::Timestamp;
+
+struct Line<M: Machine> {
+    owner: Owner,
+    state: M::State,
+    history: Option<Box<History<M>>>,
+}
+
+pub(super) struct Lines<M: Machine> {
+    machine: M,
+    revisable: bool,
+    /// A free slot holds an idle line that `index` does not name.
+    slots: Vec<Line<M>>,
+    free: Vec<u32>,
+    index: HashTable<u32>,
+    wakes: Timers,
+    expiries: Timers,
+    horizon: Timestamp,
+    /// The entries in all histories.
+    remembered: usize,
+}
+
+impl<M: Machine> Lines<M> {
+    pub(super) fn new(machine: M, revisable: bool) -> Lines<M> {
+        Lines {
+            machine,
+            revisable,
+            slots: Vec::new(),
+            free: Vec::new(),
+            index: HashTable::new(),
+            wakes: Timers::new(),
+            expiries: Timers::new(),
+            horizon: Timestamp::DAWN,
+            remembered: 0,
+        }
+    }
+
+    /// Gives the next entry in order to its key's machine.
+    #[inline(always)]
+    pub(super) fn take(&mut self, entry: M::Entry, out: &mut Out) {
+        let slot = self.find(&entry);
+        let Line { owner, state, history } = &mut self.slots[slot];
+        wake_before(&self.machine, state, entry.time(), owner, out);
+        if let Some(history) = history {
+            self.remembered -= history.len();
+            history.record(&self.machine, state, entry.clone(), self.horizon);
+            self.remembered += history.len();
+        }
+        self.machine.take(state, entry, owner, out);
+        self.rearm(slot);
+    }
+
+    /// Wakes every machine for all that is due before `end`.
+    pub(super) fn wake_before(&mut self, end: Timestamp, out: &mut Out) {
+        for slot in self.wakes.take_before(end) {
+            let Line { owner, state, history } = &mut self.slots[slot];
+            let woke = wake_before(&self.machine, state, end, owner, out);
+            history.iter_mut().for_each(|history| history.touch(woke));
+            self.rearm(slot);
+        }
+    }
+
+    /// Answers changes, given in order, to the part of the timelines that is before `now`.
+    pub(super) fn correct(&mut self, changes: impl Iterator<Item = M::Entry>, now: Timestamp, out: &mut Out) {
+        let mut by_slot = BTreeMap::<_, Vec<_>>::new();
+        changes.for_each(|change| by_slot.entry(self.find(&change)).or_default().push(change));
+        for (slot, changes) in by_slot {
+            let Line { owner, state, history } = &mut self.slots[slot];
+            let history = history.as_mut().expect("only a revisable input has late rows");
+            self.remembered -= history.len();
+            if let Some(present) = history.revise(&self.machine, changes, now, owner, out) {
+                *state = present;
+            }
+            self.remembered += history.len();
+            self.rearm(slot);
+        }
+    }
+
+    /// Frees the idle lines that nothing at or after `horizon` can concern.
+    pub(super) fn forget_before(&mut self, horizon: Timestamp) {
+        self.horizon = horizon;
+        self.expiries.take_before(horizon).into_iter().for_each(|slot| self.release(slot));
+    }
+
+    /// For a machine with a pulse, how far time can go in one turn if no entry is before `next`.
+    pub(super) fn stride_from(&self, next: Timestamp) -> Option<Timestamp> {
+        let beats = (ROWS_PER_TURN / self.index.len().max(1)).clamp(1, 64) as i64;
+        Some(next.min(self.wakes.bound()).plus(self.machine.pulse()? * beats))
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.index.len() + self.remembered
+    }
+
+    #[inline(always)]
+    fn find(&mut self, entry: &M::Entry) -> usize {
+        let is_own = |slot: &u32| entry.has_key(&self.slots[*slot as usize].owner.key);
+        match self.index.find(entry.key_hash(), is_own) {
+            Some(slot) => *slot as usize,
+            None => self.open(entry),
+        }
+    }
+
+    fn open(&mut self, entry: &M::Entry) -> usize {
+        let owner = Owner { key: entry.key(), hash: entry.key_hash() };
+        let history = self.revisable.then(|| Box::new(History::new(&self.machine)));
+        let slot = self.free.pop().map_or(self.slots.len(), |slot| slot as usize);
+        match self.slots.get_mut(slot) {
+            // An idle state is as good as a new one, and has its allocations already.
+            Some(line) => (line.owner, line.history) = (owner, history),
+            None => self.slots.push(Line { owner, state: self.machine.start(), history }),
+        }
+        self.index.insert_unique(entry.key_hash(), slot as u32, |at| self.slots[*at as usize].owner.hash);
+        slot
+    }
+
+    #[inline(always)]
+    fn rearm(&mut self, slot: usize) {
+        let line = &self.slots[slot];
+        let due = self.machine.due(&line.state);
+        self.wakes.set(slot, due);
+        match (&line.history, due) {
+            (Some(history), Timestamp::NEVER) => self.expiries.set(slot, history.last_active()),
+            (Some(_), _) => self.expiries.set(slot, Timestamp::NEVER),
+            (None, Timestamp::NEVER) => self.release(slot),
+            (None, _) => {}
+        }
+    }
+
+    fn release(&mut self, slot: usize) {
+        let line = &mut self.slots[slot];
+        if let Ok(found) = self.index.find_entry(line.owner.hash, |at| *at as usize == slot) {
+            found.remove();
+        }
+        self.remembered -= line.history.take().map_or(0, |history| history.len());
+        self.free.push(slot as u32);
+    }
+}

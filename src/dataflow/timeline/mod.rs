@@ -1,0 +1,238 @@
+//! The operator behind everything that looks along a key's timeline: windows, joins, analytic
+//! functions and patterns.
+//!
+//! Each of those is written only for the easy case, as a [`Machine`] that takes one key's entries
+//! in order and never sees a retraction. This module puts entries in order, keeps a state for each
+//! key, wakes it when it is due, and frees it when it falls idle, whether or not the key returns.
+//! For a revisable input it also keeps a [`history`], from which it answers late entries and
+//! retractions with the difference that they make.
+
+mod history;
+mod lines;
+mod timers;
+
+use differential_dataflow::AsCollection;
+use timely::Container;
+use timely::dataflow::Stream;
+use timely::dataflow::channels::pact::ParallelizationContract;
+
+use self::lines::Lines;
+use super::operator::{Site, Stage, stage};
+use super::sequencer::{Placed, Sequencer, net_changes};
+use super::shard::{self, RowRef, Shard};
+use super::{Epoch, Place, ROWS_PER_TURN, Revision, Rows};
+use crate::data::key::Key;
+use crate::data::{Batch, BatchBuilder, Column, Diff, Origin, Ticks, Timestamp, Value};
+use crate::expr::{Context, Fault};
+
+/// A row or a partial aggregate on the timeline of a key.
+pub(super) trait Entry: Placed + Clone + 'static {
+    fn key_hash(&self) -> u64;
+    fn has_key(&self, key: &[Value]) -> bool;
+    fn key(&self) -> Key;
+}
+
+/// The key whose timeline a machine is working on.
+pub(super) struct Owner {
+    pub(super) key: Key,
+    pub(super) hash: u64,
+}
+
+/// What an operator does with one key's entries, given in order.
+///
+/// It must be deterministic, and may give a row only at the time of the entry or the wake-up at
+/// hand.
+pub(super) trait Machine: 'static {
+    type Entry: Entry;
+    /// Equal states must have the same future.
+    type State: Clone + PartialEq;
+
+    /// Whether each row given has the time and origin of the entry at hand.
+    const KEEPS_ORDER: bool = false;
+
+    /// The state of a key with no past.
+    fn start(&self) -> Self::State;
+
+    /// Takes the next entry. Every wake-up due before its time has happened.
+    fn take(&self, state: &mut Self::State, entry: Self::Entry, owner: &Owner, out: &mut Out);
+
+    /// When to wake. [`Timestamp::NEVER`] says that the state is as good as a new one.
+    fn due(&self, state: &Self::State) -> Timestamp;
+
+    /// Wakes at `time`, once every entry up to and at that time has been taken.
+    fn wake(&self, state: &mut Self::State, time: Timestamp, owner: &Owner, out: &mut Out);
+
+    /// Roughly how many rows' worth it costs to copy the state.
+    fn weight(&self, state: &Self::State) -> usize;
+
+    /// The time between rows, if a key goes on giving them with no new entries.
+    fn pulse(&self) -> Option<Ticks> {
+        None
+    }
+}
+
+/// Wakes a state for all that is due before `end`, and gives the time at which it last woke.
+#[inline(always)]
+fn wake_before<M: Machine>(machine: &M, state: &mut M::State, end: Timestamp, owner: &Owner, out: &mut Out) -> Timestamp {
+    let mut last = Timestamp::DAWN;
+    while let due = machine.due(state) && due < end {
+        machine.wake(state, due, owner, out);
+        last = due;
+    }
+    last
+}
+
+/// Where a machine puts its rows.
+pub(super) struct Out {
+    site: Site,
+    rows: BatchBuilder,
+    /// -1 while the past is replayed as it was, to take back what it gave.
+    diff: Diff,
+}
+
+impl Out {
+    /// Begins a row. One value must be pushed to each column returned.
+    #[inline(always)]
+    pub(super) fn row(&mut self, time: Timestamp, origin: Origin) -> &mut [Column] {
+        self.rows.row(time, origin, self.diff)
+    }
+
+    /// As [`Self::row`], with what is needed to compute its values.
+    #[inline(always)]
+    pub(super) fn row_in_context(&mut self, time: Timestamp, origin: Origin) -> (&mut [Column], &Context) {
+        (self.rows.row(time, origin, self.diff), self.site.context())
+    }
+
+    /// Sets aside what would have been a row.
+    pub(super) fn reject(&self, place: Place, fault: &Fault) {
+        self.site.reject(place, self.diff, fault);
+    }
+
+    /// Sets aside the row begun last.
+    pub(super) fn abandon(&mut self, place: Place, fault: &Fault) {
+        self.rows.abandon_row();
+        self.reject(place, fault);
+    }
+
+    #[inline(always)]
+    pub(super) fn context(&self) -> &Context {
+        self.site.context()
+    }
+}
+
+/// Runs `machine` on rows that were [split](shard::split) by key. It gives the `columns` listed of
+/// the node's rows; the others are NULL.
+pub(super) fn over_rows<'scope, M: Machine<Entry = RowRef>>(
+    shards: Stream<'scope, Epoch, Vec<Shard>>,
+    site: &Site,
+    columns: Vec<usize>,
+    machine: M,
+) -> Rows<'scope> {
+    let runs = |shards: Vec<Shard>| shards.into_iter().map(Shard::into_rows).collect();
+    over(shards, shard::to_owners(), runs, site, columns, machine)
+}
+
+/// As [`over_rows`], for any containers that `runs` can turn into sorted runs of entries.
+pub(super) fn over<'scope, C: Container, M: Machine>(
+    stream: Stream<'scope, Epoch, C>,
+    pact: impl ParallelizationContract<Epoch, C>,
+    runs: fn(C) -> Vec<Vec<M::Entry>>,
+    site: &Site,
+    columns: Vec<usize>,
+    machine: M,
+) -> Rows<'scope> {
+    let timeline = Timeline {
+        runs,
+        waiting: Sequencer::new(),
+        released: None,
+        lines: Lines::new(machine, site.program.revision != Revision::None),
+        out: Out { site: site.clone(), rows: BatchBuilder::new(columns.len(), 0), diff: 1 },
+        columns,
+    };
+    stage(stream, pact, site, timeline).as_collection()
+}
+
+struct Timeline<C, M: Machine> {
+    runs: fn(C) -> Vec<Vec<M::Entry>>,
+    waiting: Sequencer<M::Entry>,
+    /// The entries still to be taken on the way to the present goal.
+    released: Option<std::vec::IntoIter<M::Entry>>,
+    lines: Lines<M>,
+    out: Out,
+    columns: Vec<usize>,
+}
+
+impl<C, M: Machine> Timeline<C, M> {
+    /// Releases the entries before `goal`, and answers at once those that are before `from`.
+    fn release(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Batch>) -> std::vec::IntoIter<M::Entry> {
+        let mut entries = self.waiting.release(goal.place());
+        let late = entries.partition_point(|entry| entry.place() < from.place());
+        if late > 0 {
+            self.lines.correct(entries.drain(..late), from.watermark, &mut self.out);
+            let replayed = [self.out.rows.finish()];
+            let changed: Vec<_> = net_changes(&replayed).iter().map(|(_, row)| *row as u32).collect();
+            output.push(self.widen(replayed[0].take(&changed)));
+        }
+        entries.into_iter()
+    }
+
+    /// Works towards `end` until enough rows have been given for one turn. Says how far it got.
+    fn run(&mut self, entries: &mut std::vec::IntoIter<M::Entry>, end: Place) -> Place {
+        loop {
+            let next_entry = entries.as_slice().first().map_or(Timestamp::NEVER, Placed::time);
+            let mut stop = self.lines.stride_from(next_entry).map_or(end, |time| end.min((time, Origin::default())));
+            while let Some(next) = entries.as_slice().first().filter(|next| stop == end || next.time() < stop.0) {
+                if self.out.rows.len() >= ROWS_PER_TURN {
+                    stop = next.place();
+                    break;
+                }
+                entries.next().into_iter().for_each(|entry| self.lines.take(entry, &mut self.out));
+            }
+            self.lines.wake_before(stop.0, &mut self.out);
+            if stop == end || self.out.rows.len() >= ROWS_PER_TURN {
+                return stop;
+            }
+        }
+    }
+
+    fn widen(&self, mut batch: Batch) -> Batch {
+        let site = &self.out.site;
+        let mut columns = vec![Column::Constant(Value::Null).into(); site.program.plan.width(site.id)];
+        self.columns.iter().zip(batch.columns).for_each(|(at, column)| columns[*at] = column);
+        batch.columns = columns;
+        site.count(&batch);
+        batch
+    }
+}
+
+impl<C: Container, M: Machine> Stage for Timeline<C, M> {
+    type Input = C;
+    type Output = Batch;
+
+    fn keeps_order(&self) -> bool {
+        M::KEEPS_ORDER
+    }
+
+    fn accept(&mut self, input: C) {
+        (self.runs)(input).into_iter().for_each(|run| self.waiting.add(run));
+    }
+
+    fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Batch>) -> Epoch {
+        let mut entries = self.released.take().unwrap_or_else(|| self.release(from, goal, output));
+        let reached = self.run(&mut entries, goal.place());
+        if !self.out.rows.is_empty() {
+            let rows = self.out.rows.finish();
+            output.push(self.widen(rows));
+        }
+        if reached < goal.place() {
+            self.released = Some(entries);
+            return from.max(from.at(reached));
+        }
+        self.lines.forget_before(goal.horizon);
+        goal
+    }
+
+    fn held(&self) -> usize {
+        self.waiting.held() + self.lines.held()
+    }
+}
