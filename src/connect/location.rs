@@ -46,6 +46,11 @@ impl Location {
         Location { base, ..self.clone() }
     }
 
+    /// This location, with JSON Lines as its format whatever its name says.
+    pub fn as_json_lines(&self) -> Location {
+        Location { options: Options { format: Some(Format::Json), ..Options::default() }, ..self.clone() }
+    }
+
     /// The order of day and month that the `dates` option gave.
     pub fn dates(&self) -> Option<DateOrder> {
         self.dates

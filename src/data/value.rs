@@ -200,21 +200,29 @@ impl Ord for Value {
     }
 }
 
-impl PartialOrd for Value {
-    #[inline]
-    fn partial_cmp(&self, other: &Value) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
+/// Derives the other comparisons of a type from its `Ord`.
+macro_rules! order_by_cmp {
+    ($type:ty) => {
+        impl PartialOrd for $type {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some(self.cmp(other))
+            }
+        }
 
-impl PartialEq for Value {
-    #[inline]
-    fn eq(&self, other: &Value) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
+        impl PartialEq for $type {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                self.cmp(other).is_eq()
+            }
+        }
 
-impl Eq for Value {}
+        impl Eq for $type {}
+    };
+}
+pub(crate) use order_by_cmp;
+
+order_by_cmp!(Value);
 
 /// Shows a value in a message, as a query would spell it and cut to a readable length.
 impl fmt::Display for ValueRef<'_> {

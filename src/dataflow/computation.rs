@@ -9,9 +9,10 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use timely::communication::allocator::AllocateBuilder;
+use timely::WorkerConfig;
+use timely::communication::allocator::ProcessBuilder;
+use timely::communication::{Allocator, Hooks};
 use timely::worker::Worker;
-use timely::{CommunicationConfig, WorkerConfig};
 
 use super::{Program, Runner, Sink};
 
@@ -20,10 +21,16 @@ const STACK_BYTES: usize = 16 << 20;
 
 type Task = Box<dyn FnOnce(&mut Runner) + Send>;
 
-/// A worker could not be started, or hit a bug.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("a worker failed: {0}")]
-pub struct Failure(String);
+/// Why the workers cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The system refused a thread.
+    #[error("a worker could not be started: {0}")]
+    Thread(#[from] std::io::Error),
+    /// A worker panicked.
+    #[error("a worker failed; this is a bug in Freshet")]
+    Bug,
+}
 
 /// Workers that each hold a part of one dataflow, and sleep until they are given a task.
 pub struct Computation {
@@ -35,8 +42,7 @@ pub struct Computation {
 impl Computation {
     /// Starts `workers` threads, with one sink for each output. Raising `stop` ends every wait.
     pub fn start(program: Arc<Program>, sinks: Vec<Sink>, workers: usize, stop: Arc<AtomicBool>) -> Result<Computation, Failure> {
-        let config = if workers > 1 { CommunicationConfig::Process(workers) } else { CommunicationConfig::Thread };
-        let (allocators, _) = config.try_build().map_err(Failure)?;
+        let allocators = ProcessBuilder::new_typed_vector(workers.max(1), Hooks::default().refill, None);
         let mut computation = Computation { tasks: vec![], threads: vec![], stop };
         for (index, allocator) in allocators.into_iter().enumerate() {
             let (sender, tasks) = mpsc::channel::<Task>();
@@ -44,14 +50,13 @@ impl Computation {
             let work = move || {
                 let flag = stop.clone();
                 let served = catch_unwind(AssertUnwindSafe(move || {
-                    let worker = Worker::new(WorkerConfig::default(), allocator.build(), Some(Instant::now()));
+                    let worker = Worker::new(WorkerConfig::default(), Allocator::Process(allocator.build()), Some(Instant::now()));
                     let mut runner = Runner::new(worker, program, &sinks, flag);
                     tasks.into_iter().for_each(|task| task(&mut runner));
                 }));
                 stop.fetch_or(served.is_err(), Ordering::Relaxed);
             };
-            let thread = std::thread::Builder::new().name(format!("worker {index}")).stack_size(STACK_BYTES);
-            computation.threads.push(thread.spawn(work).map_err(|error| Failure(error.to_string()))?);
+            computation.threads.push(thread(index).spawn(work)?);
             computation.tasks.push(sender);
         }
         Ok(computation)
@@ -68,8 +73,21 @@ impl Computation {
         };
         let answers: Vec<_> = self.tasks.iter().map(start).collect();
         let results: Vec<_> = answers.iter().map(mpsc::Receiver::recv).collect();
-        results.into_iter().collect::<Result<_, _>>().map_err(|_| Failure("this is a bug in Freshet".into()))
+        results.into_iter().collect::<Result<_, _>>().map_err(|_| Failure::Bug)
     }
+
+    /// Runs `task` on so many threads like a worker's, for work that needs no dataflow.
+    pub fn side_by_side<R: Send>(workers: usize, task: impl Fn() -> R + Sync) -> Result<Vec<R>, Failure> {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..workers.max(1)).map(|index| thread(index).spawn_scoped(scope, &task)).collect();
+            let results: Vec<_> = threads.into_iter().map(|thread| thread?.join().map_err(|_| Failure::Bug)).collect();
+            results.into_iter().collect()
+        })
+    }
+}
+
+fn thread(index: usize) -> std::thread::Builder {
+    std::thread::Builder::new().name(format!("worker {index}")).stack_size(STACK_BYTES)
 }
 
 impl Drop for Computation {

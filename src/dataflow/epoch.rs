@@ -37,6 +37,11 @@ impl Epoch {
     pub const END: Epoch =
         Epoch { watermark: Timestamp::NEVER, position: 0, round: 0, horizon: Timestamp::NEVER };
 
+    /// The epoch of a finite input that has no more rows before this time and position.
+    pub fn finite(watermark: Timestamp, position: u64) -> Epoch {
+        Epoch { watermark, position, ..Epoch::START }
+    }
+
     /// The first place that is not yet due.
     pub(super) fn place(&self) -> Place {
         (self.watermark, Origin::event(self.position))

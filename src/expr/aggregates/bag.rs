@@ -85,8 +85,10 @@ impl Bag {
     }
 }
 
-impl PartialEq for Bag {
-    fn eq(&self, other: &Bag) -> bool {
-        self.distinct == other.distinct && self.entries().eq(other.entries())
+impl Ord for Bag {
+    fn cmp(&self, other: &Bag) -> std::cmp::Ordering {
+        self.distinct.cmp(&other.distinct).then_with(|| self.entries().cmp(other.entries()))
     }
 }
+
+crate::data::order_by_cmp!(Bag);

@@ -3,6 +3,8 @@
 //! A sum is an integer times a power of two. Terms of similar size, which is nearly all data, stay
 //! within 128 bits; what does not fit moves to a big integer.
 
+use std::cmp::Ordering;
+
 use num_bigint::{BigInt, Sign};
 use serde::{Deserialize, Serialize};
 
@@ -141,10 +143,12 @@ impl ExactSum {
     }
 }
 
-impl PartialEq for ExactSum {
-    fn eq(&self, other: &ExactSum) -> bool {
+impl Ord for ExactSum {
+    fn cmp(&self, other: &ExactSum) -> Ordering {
         let mut difference = self.clone();
         difference.merge(other, -1);
-        difference.is_zero()
+        difference.rounded().0.partial_cmp(&0.0).unwrap_or(Ordering::Equal)
     }
 }
+
+crate::data::order_by_cmp!(ExactSum);

@@ -13,14 +13,14 @@ use crate::data::{Column, Value, ValueRef};
 use crate::expr::cast::Number;
 
 /// The state of all of a query's aggregates for one set of rows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Partial {
     pub(super) rows: i64,
     pub(super) states: Box<[State]>,
 }
 
 /// What is kept of one column's values. NULLs are skipped.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum State {
     Count(i64),
     Sum(Sum),
@@ -31,7 +31,7 @@ pub(super) enum State {
     All(Bag),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Sum {
     pub(super) total: ExactSum,
     pub(super) count: i64,

@@ -1,0 +1,222 @@
+//! Running a plan over files, to their end.
+//!
+//! The answer is the one that sorting the input by event time would give. A run first assumes that
+//! the files are nearly in order, so that it reads them once and holds little. If an event proves
+//! that wrong, it surveys the files, which gives exact watermarks, and starts again. Nothing is
+//! delivered before the run has succeeded.
+
+mod itinerary;
+mod output;
+mod reading;
+mod rejects;
+mod unseen;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use self::itinerary::Itinerary;
+use self::output::Output;
+use self::reading::{Interrupt, Reading};
+use self::rejects::RejectLog;
+pub use self::rejects::Rejected;
+use crate::connect::{self, FileInput, FileOutput, Location, check_outputs};
+use crate::dataflow::{Computation, Failure, Program, Revision, Sink};
+use crate::diagnostic::Diagnostic;
+use crate::plan::{NodeStats, Plan};
+
+/// A plan bound to files.
+#[derive(Clone, Debug)]
+pub struct FileRun {
+    /// An optimized plan.
+    pub plan: Arc<Plan>,
+    /// One for each of the plan's inputs.
+    pub inputs: Vec<Location>,
+    /// One for each of the plan's outputs.
+    pub outputs: Vec<Location>,
+    /// The number of threads.
+    pub workers: usize,
+    /// The most rows to write to each output. The run stops when all of them are full.
+    pub limit: Option<u64>,
+    /// Where to write everything that is set aside, as JSON Lines.
+    pub rejects: Option<PathBuf>,
+}
+
+/// How far a run has got, and a way to stop it.
+#[derive(Debug, Default)]
+pub struct Progress {
+    /// The bytes of stream input read in this pass.
+    pub bytes: AtomicU64,
+    /// The bytes of stream input in all; 0 until the inputs are open.
+    pub total_bytes: AtomicU64,
+    /// The events read in this pass.
+    pub events: AtomicU64,
+    cancelled: AtomicBool,
+    stop: Arc<AtomicBool>,
+}
+
+impl Progress {
+    /// Makes the run end soon, with [`RunError::Cancelled`] and no output.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+        self.stop.store(true, Relaxed);
+    }
+
+    fn begin_pass(&self) -> Result<(), RunError> {
+        self.bytes.store(0, Relaxed);
+        self.events.store(0, Relaxed);
+        self.stop.store(false, Relaxed);
+        self.check()
+    }
+
+    fn check(&self) -> Result<(), RunError> {
+        if self.cancelled.load(Relaxed) { Err(RunError::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// What a finished run did.
+#[derive(Debug)]
+pub struct Report {
+    /// The events read from streams, those set aside included.
+    pub events: u64,
+    /// The bytes that they took.
+    pub bytes: u64,
+    /// The rows written to each output.
+    pub rows: Vec<u64>,
+    /// How many events and rows were set aside.
+    pub rejected: u64,
+    /// The first few of them.
+    pub first_rejects: Vec<Rejected>,
+    /// Doubts that the data raised.
+    pub warnings: Vec<Diagnostic>,
+    /// The work of each node of the plan.
+    pub nodes: Vec<NodeStats>,
+}
+
+/// Why a run gave no output.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// An input or an output cannot be used.
+    #[error(transparent)]
+    File(#[from] connect::Error),
+    /// A worker failed.
+    #[error(transparent)]
+    Worker(#[from] Failure),
+    /// [`Progress::cancel`] was called.
+    #[error("the run was stopped, and wrote nothing")]
+    Cancelled,
+}
+
+/// Runs a plan to the end of its input, and delivers its outputs.
+pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunError> {
+    let rejects = run.rejects.clone().map(Location::from);
+    check_outputs(&run.inputs, run.outputs.iter().chain(&rejects))?;
+    let outputs = run.create_outputs(progress)?;
+    let rejects = rejects.as_ref().map(Rejected::create_file).transpose()?;
+    let inputs = run.open_inputs()?;
+    let streams = || inputs.iter().zip(&run.plan.inputs).filter(|(_, input)| !input.is_reference);
+    let bytes = streams().flat_map(|(files, _)| files.chunks()).map(|c| c.positions.end - c.positions.start);
+    progress.total_bytes.store(bytes.sum(), Relaxed);
+
+    let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress };
+    let (reading, nodes) = pass.in_one_go()?.map_or_else(|| pass.after_a_survey(), Ok)?;
+    let mut warnings = reading.unseen_fields()?;
+    for (dates, location) in reading.program.dates.iter().zip(&run.inputs) {
+        if let Some(contradiction) = dates.contradiction() {
+            return Err(connect::Error::new(location, contradiction).into());
+        }
+        warnings.extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
+    }
+    let (rejected, first_rejects) = lock(&reading.rejects).finish(&inputs, rejects)?;
+    let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
+    let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
+    Ok(Report { events, bytes, rows, rejected, first_rejects, warnings, nodes })
+}
+
+impl FileRun {
+    fn create_outputs(&self, progress: &Progress) -> Result<Vec<Arc<Output>>, connect::Error> {
+        let shared = self.outputs.iter().filter(|location| location.is_standard()).count() > 1;
+        let create = |(location, output): (&Location, &crate::plan::Output)| {
+            let label = (shared && location.is_standard()).then_some(output.name.as_str());
+            let file = FileOutput::create(location, label, output.columns.as_deref())?;
+            Ok(Arc::new(Output::new(file, self.limit, progress.stop.clone())))
+        };
+        self.outputs.iter().zip(&self.plan.outputs).map(create).collect()
+    }
+
+    /// Opens the inputs, so that their positions follow on from each other.
+    fn open_inputs(&self) -> Result<Vec<FileInput>, connect::Error> {
+        let mut inputs: Vec<FileInput> = Vec::new();
+        for location in &self.inputs {
+            inputs.push(FileInput::open(location, inputs.last().map_or(0, FileInput::end_position))?);
+        }
+        Ok(inputs)
+    }
+
+    fn program(&self) -> Program {
+        let orders: Vec<_> = self.inputs.iter().map(Location::dates).collect();
+        Program::new(self.plan.clone(), &orders, Revision::None)
+    }
+}
+
+/// One reading of the inputs.
+struct Pass<'a> {
+    run: &'a FileRun,
+    inputs: &'a [FileInput],
+    outputs: &'a [Arc<Output>],
+    progress: &'a Arc<Progress>,
+}
+
+type Finished = (Arc<Reading>, Vec<NodeStats>);
+
+impl Pass<'_> {
+    /// `None` if the input is not in order, or must be known to be because the run may stop early.
+    fn in_one_go(&self) -> Result<Option<Finished>, RunError> {
+        let program = self.run.program();
+        let mut inputs = self.inputs.iter().enumerate();
+        if self.run.limit.is_some() && !inputs.all(|(at, files)| Itinerary::is_known_to_be_ordered(&program, at, files)) {
+            return Ok(None);
+        }
+        self.read(program, self.inputs.iter().map(Itinerary::hopeful).collect())
+    }
+
+    fn after_a_survey(&self) -> Result<Finished, RunError> {
+        self.progress.begin_pass()?;
+        self.outputs.iter().try_for_each(|output| output.restart())?;
+        let survey = |(input, files)| Itinerary::surveyed(&self.run.program(), input, files, self.run.workers, self.progress);
+        let itineraries = self.inputs.iter().enumerate().map(survey).collect::<Result<_, _>>()?;
+        let changed = || connect::Error::new("the input", "it changed while it was being read");
+        Ok(self.read(self.run.program(), itineraries)?.ok_or_else(changed)?)
+    }
+
+    fn read(&self, program: Program, itineraries: Vec<Itinerary>) -> Result<Option<Finished>, RunError> {
+        self.progress.begin_pass()?;
+        let rejects = RejectLog::new(self.run.rejects.is_some())?;
+        let reading = Reading::new(program, self.inputs, itineraries, self.outputs, rejects, self.progress)?;
+        let reading = Arc::new(reading);
+        let sinks = self.outputs.iter().map(|output| Sink::Ordered(output.clone())).collect();
+        let workers = Computation::start(reading.program.clone(), sinks, self.run.workers, self.progress.stop.clone())?;
+        let task = reading.clone();
+        let outcomes = workers.on_every_worker(move |runner| (task.work(runner), runner.stats()))?;
+        self.progress.check()?;
+
+        let (mut nodes, mut in_order) = (vec![NodeStats::default(); self.run.plan.nodes.len()], true);
+        for (outcome, stats) in outcomes {
+            match outcome {
+                Ok(()) | Err(Interrupt::Stopped) => {}
+                Err(Interrupt::Disorder) => in_order = false,
+                Err(Interrupt::Failed(error)) => return Err(error.into()),
+            }
+            for (sum, own) in nodes.iter_mut().zip(stats) {
+                *sum = NodeStats { rows: sum.rows + own.rows, busy: sum.busy + own.busy };
+            }
+        }
+        self.outputs.iter().try_for_each(|output| output.check())?;
+        Ok(in_order.then_some((reading, nodes)))
+    }
+}
+
+/// A lock is poisoned only by a worker's panic, which fails the run anyway.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,70 @@
+//! An output file as the sink of a dataflow.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::lock;
+use crate::connect::{Error, FileOutput};
+use crate::data::Batch;
+use crate::dataflow::OrderedSink;
+use crate::format::Encoder;
+
+pub(super) struct Output {
+    encoder: Encoder,
+    limit: Option<u64>,
+    /// Raised when a write fails, so that the workers do not go on for nothing.
+    stop: Arc<AtomicBool>,
+    draft: Mutex<Draft>,
+}
+
+struct Draft {
+    /// `None` once it has been committed.
+    file: Option<FileOutput>,
+    rows: u64,
+    failure: Option<Error>,
+}
+
+impl Output {
+    pub(super) fn new(file: FileOutput, limit: Option<u64>, stop: Arc<AtomicBool>) -> Output {
+        let encoder = file.encoder().clone();
+        Output { encoder, limit, stop, draft: Mutex::new(Draft { file: Some(file), rows: 0, failure: None }) }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.limit.is_some_and(|limit| lock(&self.draft).rows >= limit)
+    }
+
+    /// Fails if a write did.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        lock(&self.draft).failure.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn restart(&self) -> Result<(), Error> {
+        let mut draft = lock(&self.draft);
+        draft.rows = 0;
+        draft.file.iter_mut().try_for_each(FileOutput::restart)
+    }
+
+    /// Delivers the rows, and says how many there are.
+    pub(super) fn commit(&self) -> Result<u64, Error> {
+        let mut draft = lock(&self.draft);
+        draft.file.take().into_iter().try_for_each(FileOutput::commit).map(|()| draft.rows)
+    }
+}
+
+impl OrderedSink for Output {
+    #[inline]
+    fn encode(&self, batch: &Batch, row: usize, bytes: &mut Vec<u8>) {
+        self.encoder.encode(batch, row, bytes);
+    }
+
+    fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>) {
+        let Draft { file: Some(file), rows: written, failure } = &mut *lock(&self.draft) else { return };
+        let count = (rows.len() as u64).min(self.limit.map_or(u64::MAX, |limit| limit - *written));
+        *written += count;
+        if let Err(error) = rows.take(count as usize).try_for_each(|row| file.write(row)) {
+            *failure = Some(error);
+            self.stop.store(true, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! What each worker does in a file run: take a chunk, decode it, send it in, and let time pass.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::itinerary::{Guess, Itinerary, Visit, is_timed, least_time};
+use super::output::Output;
+use super::rejects::RejectLog;
+use super::{Progress, lock};
+use crate::connect::{Error, FileInput, Reader};
+use crate::data::{Batch, Origin, Timestamp};
+use crate::dataflow::{Epoch, Program, Reason, Reject, Runner, Stopped};
+use crate::format::Events;
+use crate::plan::NodeId;
+
+/// How many chunks, for each worker, the fastest may be ahead of the slowest.
+const LEAD: u64 = 4;
+
+/// Why a worker gave up.
+pub(super) enum Interrupt {
+    /// A guess about the order of events, or about where a chunk's first one starts, was wrong.
+    Disorder,
+    /// Something else ended the pass.
+    Stopped,
+    Failed(Error),
+}
+
+impl From<Stopped> for Interrupt {
+    fn from(Stopped: Stopped) -> Interrupt {
+        Interrupt::Stopped
+    }
+}
+
+impl From<Error> for Interrupt {
+    fn from(error: Error) -> Interrupt {
+        Interrupt::Failed(error)
+    }
+}
+
+/// What the workers of one pass share.
+pub(super) struct Reading {
+    pub(super) program: Arc<Program>,
+    pub(super) inputs: Vec<Input>,
+    pub(super) rejects: Mutex<RejectLog>,
+    outputs: Vec<Arc<Output>>,
+    progress: Arc<Progress>,
+    /// How many chunks have been handed out.
+    tickets: AtomicU64,
+}
+
+pub(super) struct Input {
+    pub(super) files: FileInput,
+    itinerary: Itinerary,
+    /// For each path, whether any event has had it.
+    pub(super) seen: Vec<AtomicBool>,
+}
+
+impl Input {
+    fn note_fields(&self, events: &Events) {
+        for (seen, missing) in self.seen.iter().zip(&events.missing) {
+            seen.fetch_or(missing.len() < events.positions.len(), Relaxed);
+        }
+    }
+}
+
+/// One worker's hold on one stream input.
+struct Feed {
+    input: usize,
+    reader: Reader,
+    sources: Vec<(NodeId, Guess)>,
+}
+
+impl Reading {
+    /// Loads the reference data.
+    pub(super) fn new(
+        mut program: Program,
+        files: &[FileInput],
+        itineraries: Vec<Itinerary>,
+        outputs: &[Arc<Output>],
+        mut rejects: RejectLog,
+        progress: &Arc<Progress>,
+    ) -> Result<Reading, Error> {
+        let mut inputs = Vec::new();
+        for (at, (files, itinerary)) in files.iter().zip(itineraries).enumerate() {
+            let seen = program.paths(at).iter().map(|_| false.into()).collect();
+            let input = Input { files: files.clone(), itinerary, seen };
+            if program.plan.inputs[at].is_reference {
+                rejects.add(load_reference(&mut program, at, &input)?)?;
+            }
+            inputs.push(input);
+        }
+        let (program, outputs, progress) = (Arc::new(program), outputs.to_vec(), progress.clone());
+        Ok(Reading { program, inputs, rejects: Mutex::new(rejects), outputs, progress, tickets: 0.into() })
+    }
+
+    /// One worker's whole part in the pass. If it gives up, so do the others.
+    pub(super) fn work(&self, runner: &mut Runner) -> Result<(), Interrupt> {
+        self.read_all(runner).inspect_err(|_| self.progress.stop.store(true, Relaxed))
+    }
+
+    fn read_all(&self, runner: &mut Runner) -> Result<(), Interrupt> {
+        let feed = |(input, own): (usize, &Input)| Feed {
+            input,
+            reader: own.files.reader(&self.program.paths(input)),
+            sources: self.program.sources(input).into_iter().map(|id| (id, Guess::default())).collect(),
+        };
+        let mut feeds: Vec<_> = self.inputs.iter().enumerate().map(feed).filter(|f| !f.sources.is_empty()).collect();
+        // The input that is furthest behind goes next, so that those which are joined keep in step.
+        while let Some(next) = (0..feeds.len()).min_by_key(|at| self.event_time_reached(&feeds[*at], runner)) {
+            let Some(visit) = self.inputs[feeds[next].input].itinerary.claim() else {
+                feeds.remove(next).sources.iter().for_each(|(id, _)| runner.advance(*id, Epoch::END));
+                continue;
+            };
+            let ticket = self.tickets.fetch_add(1, Relaxed);
+            let mut rejects = self.visit(&mut feeds[next], &visit, runner)?;
+            runner.keep_pace(ticket, LEAD * runner.peers() as u64)?;
+            rejects.append(&mut runner.take_rejects());
+            lock(&self.rejects).add(rejects)?;
+            if self.outputs.iter().all(|output| output.is_full()) {
+                return Err(Interrupt::Stopped);
+            }
+        }
+        runner.deliver(&vec![Epoch::END; self.outputs.len()])?;
+        Ok(lock(&self.rejects).add(runner.take_rejects())?)
+    }
+
+    fn event_time_reached(&self, feed: &Feed, runner: &Runner) -> Option<Epoch> {
+        let sources = feed.sources.iter().map(|(id, _)| (!is_timed(&self.program, *id), runner.epoch(*id)));
+        sources.min().map(|(_, epoch)| epoch)
+    }
+
+    /// Sends one chunk into each source of its input, and gives what was set aside on the way.
+    fn visit(&self, feed: &mut Feed, visit: &Visit, runner: &mut Runner) -> Result<Vec<Reject>, Interrupt> {
+        let input = &self.inputs[feed.input];
+        let chunk = &input.files.chunks()[visit.chunk];
+        let events = feed.reader.read(visit.chunk, visit.start)?;
+        if !input.itinerary.fits(visit.chunk, events.start, events.stop) {
+            return Err(Interrupt::Disorder);
+        }
+        input.note_fields(&events);
+        self.progress.bytes.fetch_add(chunk.positions.end - chunk.positions.start, Relaxed);
+        self.progress.events.fetch_add((events.positions.len() + events.bad.len()) as u64, Relaxed);
+
+        let mut rejects = Vec::new();
+        let events = conform(&self.program, feed.input, events, chunk.arrival, &mut rejects);
+        for (at, (id, guess)) in feed.sources.iter_mut().enumerate() {
+            let rows = self.program.stamp(*id, &events, &mut rejects);
+            if !rows.is_empty() && least_time(&rows) < runner.epoch(*id).watermark {
+                return Err(Interrupt::Disorder);
+            }
+            let then = match &visit.then {
+                Some(epochs) => epochs[at],
+                None => Epoch::finite(guess.after(&rows), chunk.positions.end),
+            };
+            runner.send(*id, rows);
+            runner.advance(*id, then);
+        }
+        Ok(rejects)
+    }
+}
+
+fn load_reference(program: &mut Program, at: usize, input: &Input) -> Result<Vec<Reject>, Error> {
+    let mut reader = input.files.reader(&program.paths(at));
+    let (mut table, mut rejects, mut start) = (Vec::new(), Vec::new(), None);
+    for (index, chunk) in input.files.chunks().iter().enumerate() {
+        let events = reader.read(index, start)?;
+        start = Some(events.stop);
+        input.note_fields(&events);
+        table.push(conform(program, at, events, chunk.arrival, &mut rejects));
+    }
+    program.load_reference(at, &table, &mut rejects);
+    Ok(rejects)
+}
+
+/// Decoded events that arrived together, as the rows of an input.
+pub(super) fn conform(program: &Program, input: usize, events: Events, arrival: Timestamp, rejects: &mut Vec<Reject>) -> Batch {
+    let malformed = |(position, message)| Reject {
+        origin: Origin::event(position),
+        time: arrival,
+        reason: Reason::Malformed,
+        message,
+        diff: 1,
+    };
+    rejects.extend(events.bad.into_iter().map(malformed));
+    let rows = events.positions.len();
+    let batch = Batch {
+        times: Arc::new(vec![arrival; rows]),
+        origins: Arc::new(events.positions.into_iter().map(Origin::event).collect()),
+        diffs: Arc::new(vec![1; rows]),
+        columns: events.columns.into_iter().map(Arc::new).collect(),
+    };
+    program.conform(input, &batch, &events.missing, rejects)
+}

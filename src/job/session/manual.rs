@@ -1,0 +1,115 @@
+//! A session in which the caller sets the watermark.
+
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use super::rounds::{BATCH, Event, Rounds};
+use super::{Changes, SessionError, SessionOptions};
+use crate::data::{Record, Ticks, Timestamp};
+use crate::dataflow::{Program, Reason, Reject, Revision};
+use crate::plan::Plan;
+
+/// A running query whose watermark you set.
+///
+/// Events may be pushed in any order. [`advance_to`](Self::advance_to) gives every result stamped
+/// before the watermark, and corrects those that earlier calls gave if an event has since come late
+/// or been retracted. A statement that keeps no state does not wait for the watermark.
+pub struct Session {
+    rounds: Rounds,
+    /// For each input, the events that are not yet rows.
+    pushed: Vec<Vec<Event>>,
+    watermark: Timestamp,
+    revise_for: Option<Ticks>,
+}
+
+/// What it takes to [retract](Session::retract) an event.
+#[derive(Debug)]
+pub struct Receipt {
+    session: Weak<Program>,
+    input: usize,
+    event: Event,
+}
+
+impl Receipt {
+    /// The event's number among all that were pushed, from 0. It is the `position` of the origin
+    /// of the rows and rejects that the event leads to.
+    pub fn position(&self) -> u64 {
+        self.event.position
+    }
+}
+
+impl Session {
+    pub(super) fn new(plan: Arc<Plan>, options: SessionOptions) -> Result<Session, SessionError> {
+        let (pushed, revise_for) = (vec![Vec::new(); plan.inputs.len()], options.revise_for.map(|ticks| ticks.max(0)));
+        let revision = if revise_for.is_some() { Revision::Retractions } else { Revision::None };
+        Ok(Session { rounds: Rounds::new(plan, options, revision)?, pushed, watermark: Timestamp::DAWN, revise_for })
+    }
+
+    /// Adds an event to the stream called `input`. Without `TIMESTAMP BY`, its time is now.
+    pub fn push(&mut self, input: &str, event: Record) -> Result<Receipt, SessionError> {
+        self.push_at(input, event, SystemTime::now().into())
+    }
+
+    /// As [`push`](Self::push), for an event that arrived at a given time.
+    pub fn push_at(&mut self, input: &str, event: Record, arrival: Timestamp) -> Result<Receipt, SessionError> {
+        let (input, event) = (self.rounds.stream(input)?, self.rounds.admit(event, arrival)?);
+        self.queue(input, event.clone());
+        Ok(Receipt { session: Arc::downgrade(&self.rounds.program), input, event })
+    }
+
+    /// Takes an event back, as if it had never been pushed. If it is by now further behind the
+    /// watermark than `revise_for`, it stays, and the retraction is set aside.
+    pub fn retract(&mut self, receipt: Receipt) -> Result<(), SessionError> {
+        if self.revise_for.is_none() || receipt.session.as_ptr() != Arc::as_ptr(&self.rounds.program) {
+            return Err(SessionError::CannotRetract);
+        }
+        self.queue(receipt.input, Event { diff: -1, ..receipt.event });
+        Ok(())
+    }
+
+    /// Moves the watermark on, and gives what has changed. An earlier watermark leaves it where it
+    /// is, and still gives the corrections.
+    pub fn advance_to(&mut self, watermark: Timestamp) -> Result<Changes, SessionError> {
+        (0..self.pushed.len()).for_each(|input| self.gather(input));
+        self.watermark = self.watermark.max(watermark);
+        let times = (self.watermark, self.horizon());
+        self.rounds.run(|_| times)
+    }
+
+    /// Ends the input: every window closes, and every join gives its unmatched rows.
+    pub fn finish(mut self) -> Result<Changes, SessionError> {
+        self.advance_to(Timestamp::NEVER)
+    }
+
+    /// How many keys, rows and groups the query held in memory after the last advance.
+    pub fn state_rows(&self) -> usize {
+        self.rounds.held()
+    }
+
+    fn horizon(&self) -> Timestamp {
+        self.watermark.plus(-self.revise_for.unwrap_or(0))
+    }
+
+    fn queue(&mut self, input: usize, event: Event) {
+        self.pushed[input].push(event);
+        if self.pushed[input].len() == BATCH {
+            self.gather(input);
+        }
+    }
+
+    fn gather(&mut self, input: usize) {
+        let (events, horizon) = (std::mem::take(&mut self.pushed[input]), self.horizon());
+        for (source, mut rows) in self.rounds.stamp(input, &events) {
+            if rows.times.iter().any(|time| *time < horizon) {
+                let (late, kept): (Vec<_>, Vec<_>) = (0..rows.len() as u32).partition(|row| rows.times[*row as usize] < horizon);
+                self.rounds.rejects.extend(late.into_iter().map(|row| {
+                    let what = if rows.diffs[row as usize] < 0 { "retraction" } else { "event" };
+                    let message = format!("the {what} came when results before {horizon} were final");
+                    Reject { diff: 1, ..Reject::of_row(&rows, row as usize, Reason::OutOfOrder, message) }
+                }));
+                rows = rows.take(&kept);
+            }
+            self.rounds.gathered.push((source, rows));
+        }
+    }
+}
