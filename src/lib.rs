@@ -1,4 +1,5 @@
-//! Freshet runs Azure Stream Analytics SQL on timely and differential dataflow.
+#![doc = include_str!("../docs/library.md")]
+
 
 #[doc(hidden)]
 pub mod connect;
@@ -18,3 +19,13 @@ pub mod job;
 pub mod plan;
 #[doc(hidden)]
 pub mod saql;
+
+pub use data::{DAY, HOUR, MILLISECOND, MINUTE, SECOND};
+pub use data::{Diff, Name, Origin, Record, Ticks, Timestamp, Value};
+pub use diagnostic::{Code, Diagnostic, Span};
+pub use expr::Compat;
+pub use expr::functions::{Functions, JavaScript};
+pub use job::{Change, Changes, Reason, Reject};
+pub use job::{LiveSession, OnLate, TimeSettings};
+pub use job::{Query, Receipt, Session, SessionError, SessionOptions};
+pub use saql::Options as CompileOptions;

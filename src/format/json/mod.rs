@@ -6,6 +6,7 @@ mod keys;
 mod parse;
 mod recover;
 mod template;
+mod text;
 mod write;
 
 pub(super) use decoder::Decoder;
