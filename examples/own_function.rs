@@ -21,7 +21,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let query = Query::compile_with(QUERY, &options)?;
     let mut session = query.start(SessionOptions { references, ..Default::default() })?;
     for fahrenheit in [Value::Int(50), Value::Int(68), Value::from("broken")] {
-        let fields = [("site", 1.into()), ("time", "2026-05-01T08:00:30Z".into()), ("fahrenheit", fahrenheit)];
+        let fields = [
+            ("site", 1.into()),
+            ("time", "2026-05-01T08:00:30Z".into()),
+            ("fahrenheit", fahrenheit),
+        ];
         session.push("readings", Record::from_iter(fields))?;
     }
 

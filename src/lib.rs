@@ -1,6 +1,5 @@
 #![doc = include_str!("../docs/library.md")]
 
-
 #[doc(hidden)]
 pub mod connect;
 #[doc(hidden)]

@@ -48,7 +48,10 @@ impl Location {
 
     /// This location, with JSON Lines as its format whatever its name says.
     pub fn as_json_lines(&self) -> Location {
-        Location { options: Options { format: Some(Format::Json), ..Options::default() }, ..self.clone() }
+        Location {
+            options: Options { format: Some(Format::Json), ..Options::default() },
+            ..self.clone()
+        }
     }
 
     /// The order of day and month that the `dates` option gave.

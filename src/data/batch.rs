@@ -66,8 +66,10 @@ impl Batch {
 
     /// Whether one of two rows that have the same place takes back the other.
     pub fn cancels(&self, row: usize, other: &Batch, other_row: usize) -> bool {
-        let same = |(a, b): (&Arc<Column>, &Arc<Column>)| a.get(row).total_cmp(b.get(other_row)).is_eq();
-        self.diffs[row] != other.diffs[other_row] && self.columns.iter().zip(&other.columns).all(same)
+        let same =
+            |(a, b): (&Arc<Column>, &Arc<Column>)| a.get(row).total_cmp(b.get(other_row)).is_eq();
+        self.diffs[row] != other.diffs[other_row]
+            && self.columns.iter().zip(&other.columns).all(same)
     }
 
     /// These rows as children of what they were, each with the next of `indexes`.
@@ -80,7 +82,8 @@ impl Batch {
     /// The rows of all of `parts`, which have `width` columns.
     pub fn concat(width: usize, parts: &[Batch]) -> Batch {
         let mut all = BatchBuilder::new(width, parts.iter().map(Batch::len).sum());
-        for (part, row) in parts.iter().flat_map(|part| (0..part.len()).map(move |row| (part, row))) {
+        for (part, row) in parts.iter().flat_map(|part| (0..part.len()).map(move |row| (part, row)))
+        {
             let columns = all.row(part.times[row], part.origins[row], part.diffs[row]);
             columns.iter_mut().zip(&part.columns).for_each(|(to, from)| to.push(from.get(row)));
         }

@@ -156,7 +156,8 @@ impl Column {
     /// Those of the first `rows` rows that are NULL.
     pub fn null_rows(&self, rows: usize) -> impl Iterator<Item = u32> {
         let may_be_null = matches!(self, Column::Mixed(_) | Column::Constant(Value::Null));
-        (0..if may_be_null { rows as u32 } else { 0 }).filter(|&row| self.get(row as usize).is_null())
+        (0..if may_be_null { rows as u32 } else { 0 })
+            .filter(|&row| self.get(row as usize).is_null())
     }
 
     /// Drops all but the first `rows` values.

@@ -20,21 +20,39 @@ use crate::plan::{Analytic, AnalyticCall};
 pub(super) fn analytic<'scope>(rows: Rows<'scope>, site: &Site, node: &Analytic) -> Rows<'scope> {
     let duration = node.duration;
     let remembered = |value: &Expr| match &node.when {
-        Some(when) => Expr::Case(vec![[when.clone(), value.clone()]], Box::new(Expr::NULL), span_of(when)),
+        Some(when) => {
+            Expr::Case(vec![[when.clone(), value.clone()]], Box::new(Expr::NULL), span_of(when))
+        }
         None => value.clone(),
     };
     match &node.call {
-        AnalyticCall::Lag { value, offset, default } => {
-            run(rows, site, node, vec![remembered(value), default.clone()], Lag { offset: *offset, duration })
-        }
+        AnalyticCall::Lag { value, offset, default } => run(
+            rows,
+            site,
+            node,
+            vec![remembered(value), default.clone()],
+            Lag { offset: *offset, duration },
+        ),
         AnalyticCall::IsFirst => run(rows, site, node, vec![], IsFirst { duration }),
         AnalyticCall::Aggregate(call) => {
             let aggregator = Aggregator::new(std::slice::from_ref(call));
-            run(rows, site, node, aggregator.inputs().iter().map(remembered).collect(), Running { aggregator, duration })
+            run(
+                rows,
+                site,
+                node,
+                aggregator.inputs().iter().map(remembered).collect(),
+                Running { aggregator, duration },
+            )
         }
         AnalyticCall::Anomaly { value, detector } => {
             let number = Expr::Unary(Unary::Number, Box::new(value.clone()), span_of(value));
-            run(rows, site, node, vec![remembered(&number)], Anomaly { detector: *detector, duration })
+            run(
+                rows,
+                site,
+                node,
+                vec![remembered(&number)],
+                Anomaly { detector: *detector, duration },
+            )
         }
     }
 }
@@ -50,7 +68,13 @@ trait Function: 'static {
     fn start(&self) -> Self::State;
 
     /// Takes the next row, which `counts` if it passed `WHEN`, and gives its value.
-    fn value(&self, state: &mut Self::State, row: &RowRef, counts: bool, context: &Context) -> Result<Value, Fault>;
+    fn value(
+        &self,
+        state: &mut Self::State,
+        row: &RowRef,
+        counts: bool,
+        context: &Context,
+    ) -> Result<Value, Fault>;
 
     /// The last time at which some part of the state still matters.
     fn due(&self, state: &Self::State) -> Timestamp;
@@ -63,7 +87,13 @@ trait Function: 'static {
     fn weight(&self, state: &Self::State) -> usize;
 }
 
-fn run<'scope>(rows: Rows<'scope>, site: &Site, node: &Analytic, mut columns: Vec<Expr>, function: impl Function) -> Rows<'scope> {
+fn run<'scope>(
+    rows: Rows<'scope>,
+    site: &Site,
+    node: &Analytic,
+    mut columns: Vec<Expr>,
+    function: impl Function,
+) -> Rows<'scope> {
     let width = site.program.plan.width(node.input);
     let when = node.when.as_ref().map(|when| {
         columns.push(Expr::And(vec![when.clone()], span_of(when)));
@@ -144,12 +174,24 @@ impl Function for Lag {
     }
 
     #[inline]
-    fn value(&self, recent: &mut Recent, row: &RowRef, counts: bool, _: &Context) -> Result<Value, Fault> {
-        while recent.earlier.pop_front_if(|(time, _)| time.plus(self.duration) < row.time).is_some() {}
+    fn value(
+        &self,
+        recent: &mut Recent,
+        row: &RowRef,
+        counts: bool,
+        _: &Context,
+    ) -> Result<Value, Fault> {
+        while recent.earlier.pop_front_if(|(time, _)| time.plus(self.duration) < row.time).is_some()
+        {
+        }
         let found = match self.offset {
             0 if counts => Some(row.get(0)),
             0 | 1 => recent.latest.as_ref().map(|latest| latest.1.view()),
-            _ => recent.earlier.front().filter(|_| recent.earlier.len() + 1 == self.offset).map(|e| e.1.view()),
+            _ => recent
+                .earlier
+                .front()
+                .filter(|_| recent.earlier.len() + 1 == self.offset)
+                .map(|e| e.1.view()),
         };
         let value = found.unwrap_or_else(|| row.get(1)).to_value();
         if counts
@@ -186,7 +228,13 @@ impl Function for IsFirst {
         Timestamp::NEVER
     }
 
-    fn value(&self, end: &mut Timestamp, row: &RowRef, counts: bool, _: &Context) -> Result<Value, Fault> {
+    fn value(
+        &self,
+        end: &mut Timestamp,
+        row: &RowRef,
+        counts: bool,
+        _: &Context,
+    ) -> Result<Value, Fault> {
         let is_first = counts && *end == Timestamp::NEVER;
         if is_first {
             *end = row.time.round_up(self.duration, 0);
@@ -222,7 +270,13 @@ impl Function for Running {
         (VecDeque::new(), self.aggregator.empty(true))
     }
 
-    fn value(&self, (rows, total): &mut Self::State, row: &RowRef, counts: bool, context: &Context) -> Result<Value, Fault> {
+    fn value(
+        &self,
+        (rows, total): &mut Self::State,
+        row: &RowRef,
+        counts: bool,
+        context: &Context,
+    ) -> Result<Value, Fault> {
         if counts {
             self.add(total, row, 1);
             rows.push_back(row.clone());
@@ -257,12 +311,23 @@ impl Function for Anomaly {
         (Model::default(), Timestamp::NEVER)
     }
 
-    fn value(&self, (model, due): &mut Self::State, row: &RowRef, _: bool, _: &Context) -> Result<Value, Fault> {
+    fn value(
+        &self,
+        (model, due): &mut Self::State,
+        row: &RowRef,
+        _: bool,
+        _: &Context,
+    ) -> Result<Value, Fault> {
         if row.get(0).is_null() {
             return Ok(Value::Null);
         }
         *due = row.time.plus(self.duration - 1);
-        Ok(model.observe(&self.detector, row.time, self.duration, cast::number(row.get(0))?.float()))
+        Ok(model.observe(
+            &self.detector,
+            row.time,
+            self.duration,
+            cast::number(row.get(0))?.float(),
+        ))
     }
 
     fn due(&self, (_, due): &Self::State) -> Timestamp {

@@ -41,8 +41,14 @@ pub struct Computation {
 
 impl Computation {
     /// Starts `workers` threads, with one sink for each output. Raising `stop` ends every wait.
-    pub fn start(program: Arc<Program>, sinks: Vec<Sink>, workers: usize, stop: Arc<AtomicBool>) -> Result<Computation, Failure> {
-        let allocators = ProcessBuilder::new_typed_vector(workers.max(1), Hooks::default().refill, None);
+    pub fn start(
+        program: Arc<Program>,
+        sinks: Vec<Sink>,
+        workers: usize,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Computation, Failure> {
+        let allocators =
+            ProcessBuilder::new_typed_vector(workers.max(1), Hooks::default().refill, None);
         let mut computation = Computation { tasks: vec![], threads: vec![], stop };
         for (index, allocator) in allocators.into_iter().enumerate() {
             let (sender, tasks) = mpsc::channel::<Task>();
@@ -50,7 +56,11 @@ impl Computation {
             let work = move || {
                 let flag = stop.clone();
                 let served = catch_unwind(AssertUnwindSafe(move || {
-                    let worker = Worker::new(WorkerConfig::default(), Allocator::Process(allocator.build()), Some(Instant::now()));
+                    let worker = Worker::new(
+                        WorkerConfig::default(),
+                        Allocator::Process(allocator.build()),
+                        Some(Instant::now()),
+                    );
                     let mut runner = Runner::new(worker, program, &sinks, flag);
                     tasks.into_iter().for_each(|task| task(&mut runner));
                 }));
@@ -63,7 +73,10 @@ impl Computation {
     }
 
     /// Runs `task` on every worker at once, and gives what each returned.
-    pub fn on_every_worker<R: Send + 'static>(&self, task: impl Fn(&mut Runner) -> R + Send + Sync + 'static) -> Result<Vec<R>, Failure> {
+    pub fn on_every_worker<R: Send + 'static>(
+        &self,
+        task: impl Fn(&mut Runner) -> R + Send + Sync + 'static,
+    ) -> Result<Vec<R>, Failure> {
         let task = Arc::new(task);
         let start = |tasks: &mpsc::Sender<Task>| {
             let (task, (reply, answer)) = (task.clone(), mpsc::sync_channel(1));
@@ -77,10 +90,17 @@ impl Computation {
     }
 
     /// Runs `task` on so many threads like a worker's, for work that needs no dataflow.
-    pub fn side_by_side<R: Send>(workers: usize, task: impl Fn() -> R + Sync) -> Result<Vec<R>, Failure> {
+    pub fn side_by_side<R: Send>(
+        workers: usize,
+        task: impl Fn() -> R + Sync,
+    ) -> Result<Vec<R>, Failure> {
         std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..workers.max(1)).map(|index| thread(index).spawn_scoped(scope, &task)).collect();
-            let results: Vec<_> = threads.into_iter().map(|thread| thread?.join().map_err(|_| Failure::Bug)).collect();
+            let threads: Vec<_> =
+                (0..workers.max(1)).map(|index| thread(index).spawn_scoped(scope, &task)).collect();
+            let results: Vec<_> = threads
+                .into_iter()
+                .map(|thread| thread?.join().map_err(|_| Failure::Bug))
+                .collect();
             results.into_iter().collect()
         })
     }

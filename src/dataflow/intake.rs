@@ -15,7 +15,13 @@ impl Program {
     ///
     /// `events` has a column for each of the input's [paths](Self::paths), and `missing` lists for
     /// each the rows that lack it.
-    pub fn conform(&self, input: usize, events: &Batch, missing: &[Vec<u32>], rejects: &mut Vec<Reject>) -> Batch {
+    pub fn conform(
+        &self,
+        input: usize,
+        events: &Batch,
+        missing: &[Vec<u32>],
+        rejects: &mut Vec<Reject>,
+    ) -> Batch {
         let context = Context { dates: self.dates[input].clone(), compat: self.plan.compat };
         let input = &self.plan.inputs[input];
         let (mut decoded, mut faults) = (events.columns.iter().zip(missing), Faults::new());
@@ -23,8 +29,11 @@ impl Program {
             let column = as_read_at(context.compat, column);
             match (path, &input.declared[..]) {
                 ([name], all) if let Some(own) = all.iter().find(|(n, _)| same_name(n, name)) => {
-                    let lacks = || Fault::new(format!("the declared column `{}` is missing", own.0));
-                    missing.iter().for_each(|&row| drop(faults.entry(row).or_insert_with(lacks)));
+                    let lacks =
+                        || Fault::new(format!("the declared column `{}` is missing", own.0));
+                    for row in missing {
+                        faults.entry(*row).or_insert_with(lacks);
+                    }
                     declared_column(&column, events.len(), own, &context, &mut faults)
                 }
                 ([], all @ [_, ..]) => {
@@ -70,11 +79,18 @@ impl Program {
         Batch { times: Arc::new(times), ..rows }
     }
 
-    fn without(&self, batch: Batch, faults: Faults, reason: Reason, rejects: &mut Vec<Reject>) -> Batch {
+    fn without(
+        &self,
+        batch: Batch,
+        faults: Faults,
+        reason: Reason,
+        rejects: &mut Vec<Reject>,
+    ) -> Batch {
         if faults.is_empty() {
             return batch;
         }
-        let sound: Vec<_> = (0..batch.len() as u32).filter(|row| !faults.contains_key(row)).collect();
+        let sound: Vec<_> =
+            (0..batch.len() as u32).filter(|row| !faults.contains_key(row)).collect();
         self.report(&batch, faults, reason, rejects);
         batch.take(&sound)
     }
@@ -100,10 +116,11 @@ fn declared_column(
 /// A value that does not convert is left NULL: its own column sets the event aside.
 fn declared_record(event: ValueRef<'_>, declared: &[(Name, Type)], context: &Context) -> Value {
     let ValueRef::Record(record) = event else { return event.to_value() };
-    let convert = |(name, value): (&Name, &Value)| match declared.iter().find(|d| same_name(&d.0, name)) {
-        Some((_, kind)) => declared_value(value.view(), *kind, context).unwrap_or_default(),
-        None => value.clone(),
-    };
+    let convert =
+        |(name, value): (&Name, &Value)| match declared.iter().find(|d| same_name(&d.0, name)) {
+            Some((_, kind)) => declared_value(value.view(), *kind, context).unwrap_or_default(),
+            None => value.clone(),
+        };
     Record::new(record.shape().clone(), record.iter().map(convert).collect::<Vec<_>>()).into()
 }
 
@@ -111,7 +128,9 @@ fn declared_record(event: ValueRef<'_>, declared: &[(Name, Type)], context: &Con
 fn declared_value(value: ValueRef<'_>, kind: Type, context: &Context) -> Result<Value, Fault> {
     match value {
         ValueRef::Text("") if kind != Type::Text => Ok(Value::Null),
-        ValueRef::Text(text) if kind == Type::Bit && text.eq_ignore_ascii_case("null") => Ok(Value::Null),
+        ValueRef::Text(text) if kind == Type::Bit && text.eq_ignore_ascii_case("null") => {
+            Ok(Value::Null)
+        }
         _ => cast::cast(value, kind, context),
     }
 }
@@ -119,17 +138,27 @@ fn declared_value(value: ValueRef<'_>, kind: Type, context: &Context) -> Result<
 /// Levels before 1.2 type some values differently as they read them.
 fn as_read_at(compat: Compat, column: &Arc<Column>) -> Arc<Column> {
     fn retype(compat: Compat, value: ValueRef<'_>) -> Value {
-        let each = |values: &[Value]| values.iter().map(|v| retype(compat, v.view())).collect::<Vec<_>>();
+        let each =
+            |values: &[Value]| values.iter().map(|v| retype(compat, v.view())).collect::<Vec<_>>();
         match value {
             ValueRef::Bit(bit) => Value::Int(bit.into()),
-            ValueRef::Text(text) if compat == Compat::V1_0 && let Some(time) = Timestamp::from_iso(text) => time.into(),
+            ValueRef::Text(text)
+                if compat == Compat::V1_0
+                    && let Some(time) = Timestamp::from_iso(text) =>
+            {
+                time.into()
+            }
             ValueRef::Array(array) => each(array).into(),
-            ValueRef::Record(record) => Record::new(record.shape().clone(), each(record.values())).into(),
+            ValueRef::Record(record) => {
+                Record::new(record.shape().clone(), each(record.values())).into()
+            }
             _ => value.to_value(),
         }
     }
     match (compat, &**column) {
-        (Compat::V1_2, _) | (_, Column::Int(_) | Column::Float(_)) | (Compat::V1_1, Column::Text(_)) => column.clone(),
+        (Compat::V1_2, _)
+        | (_, Column::Int(_) | Column::Float(_))
+        | (Compat::V1_1, Column::Text(_)) => column.clone(),
         (_, Column::Constant(value)) => Arc::new(Column::Constant(retype(compat, value.view()))),
         _ => Arc::new((0..column.stored()).map(|row| retype(compat, column.get(row))).collect()),
     }

@@ -17,7 +17,12 @@ use crate::data::{Timestamp, Value, ValueRef};
 use crate::expr::{Expr, Row};
 use crate::plan::{Join, JoinKind};
 
-pub(super) fn join<'scope>(left: Rows<'scope>, right: Rows<'scope>, site: &Site, join: &Join) -> Rows<'scope> {
+pub(super) fn join<'scope>(
+    left: Rows<'scope>,
+    right: Rows<'scope>,
+    site: &Site,
+    join: &Join,
+) -> Rows<'scope> {
     let plan = &site.program.plan;
     let keyed = |rows, side, which: usize, node| {
         let keys: Vec<_> = join.keys.iter().map(|pair| pair[which].clone()).collect();
@@ -26,12 +31,15 @@ pub(super) fn join<'scope>(left: Rows<'scope>, right: Rows<'scope>, site: &Site,
     };
     let shards = match join.left == join.right && join.keys.iter().all(|[a, b]| a == b) {
         true => keyed(left, Side::Both, 0, join.left),
-        false => keyed(left, Side::Left, 0, join.left).concat(keyed(right, Side::Right, 1, join.right)),
+        false => {
+            keyed(left, Side::Left, 0, join.left).concat(keyed(right, Side::Right, 1, join.right))
+        }
     };
     let left_width = plan.width(join.left);
     let (left, right) = site.live().iter().partition::<Vec<usize>, _>(|&&at| at < left_width);
     let right = right.iter().map(|at| at - left_width).collect();
-    let machine = Joiner { join: join.clone(), left_width, left_columns: left, right_columns: right };
+    let machine =
+        Joiner { join: join.clone(), left_width, left_columns: left, right_columns: right };
     timeline::over_rows(shards, site, site.live().to_vec(), machine)
 }
 
@@ -67,11 +75,16 @@ struct Pair<'a> {
 
 impl Row for Pair<'_> {
     fn column(&self, index: usize) -> ValueRef<'_> {
-        index.checked_sub(self.left_width).map_or_else(|| self.left.get(index), |at| self.right.get(at))
+        index
+            .checked_sub(self.left_width)
+            .map_or_else(|| self.left.get(index), |at| self.right.get(at))
     }
 
     fn place(&self) -> Place {
-        (self.left.time.max(self.right.time), self.left.place().1.paired(Some(self.right.place().1)))
+        (
+            self.left.time.max(self.right.time),
+            self.left.place().1.paired(Some(self.right.place().1)),
+        )
     }
 }
 
@@ -136,7 +149,9 @@ impl Joiner {
         });
         let left = Left { row, deadline, matched };
         match waiting.left.back().is_some_and(|last| last.deadline > deadline) {
-            true => waiting.left.insert(waiting.left.partition_point(|l| l.deadline <= deadline), left),
+            true => {
+                waiting.left.insert(waiting.left.partition_point(|l| l.deadline <= deadline), left)
+            }
             false => waiting.left.push_back(left),
         }
     }

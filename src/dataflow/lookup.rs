@@ -27,17 +27,28 @@ pub(super) struct ReferenceIndex {
 }
 
 impl ReferenceIndex {
-    pub(super) fn new(program: &Program, id: NodeId, lookup: &Lookup, table: &[Batch], rejects: &mut Vec<Reject>) -> ReferenceIndex {
-        let exprs: Vec<_> = lookup.keys.iter().map(|[_, key]| key).chain(&lookup.columns).cloned().collect();
-        let parts: Vec<_> = table.iter().map(|part| program.select(id, part, (&[], &exprs), rejects)).collect();
+    pub(super) fn new(
+        program: &Program,
+        id: NodeId,
+        lookup: &Lookup,
+        table: &[Batch],
+        rejects: &mut Vec<Reject>,
+    ) -> ReferenceIndex {
+        let exprs: Vec<_> =
+            lookup.keys.iter().map(|[_, key]| key).chain(&lookup.columns).cloned().collect();
+        let parts: Vec<_> =
+            table.iter().map(|part| program.select(id, part, (&[], &exprs), rejects)).collect();
         let mut all = Batch::concat(exprs.len(), &parts);
         let keys: Vec<_> = all.columns.drain(..lookup.keys.len()).collect();
 
         let hashes = key::hash_rows(&keys, all.len());
         let is_null = |row: usize| keys.iter().any(|key| key.get(row).is_null());
-        let mut rows: Vec<_> = (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
+        let mut rows: Vec<_> =
+            (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
         let key_of = |row: u32| key::of_row(&keys, row as usize);
-        let order = |a: u32, b: u32| (hashes[a as usize].cmp(&hashes[b as usize])).then_with(|| key_of(a).cmp(&key_of(b)));
+        let order = |a: u32, b: u32| {
+            (hashes[a as usize].cmp(&hashes[b as usize])).then_with(|| key_of(a).cmp(&key_of(b)))
+        };
         rows.sort_by(|a, b| order(*a, *b));
         let (mut table, mut end) = (HashTable::new(), 0);
         for same in rows.chunk_by(|a, b| order(*a, *b).is_eq()) {
@@ -46,8 +57,9 @@ impl ReferenceIndex {
             table.insert_unique(hash, (hash, start..end), |entry| entry.0);
         }
 
-        let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty()))
-            .find_map(|condition| index_shapes(program, id, condition, program.plan.width(lookup.input), &all));
+        let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty())).find_map(|condition| {
+            index_shapes(program, id, condition, program.plan.width(lookup.input), &all)
+        });
         ReferenceIndex { keys, columns: all.columns, table, rows, shapes }
     }
 
@@ -55,14 +67,21 @@ impl ReferenceIndex {
     fn with_key(&self, hash: u64, keys: &[Arc<Column>], row: usize) -> &[u32] {
         let found = self.table.find(hash, |(own, rows)| {
             let first = self.rows[rows.start as usize] as usize;
-            *own == hash && keys.iter().zip(&self.keys).all(|(a, b)| key::same(a.get(row), b.get(first)))
+            *own == hash
+                && keys.iter().zip(&self.keys).all(|(a, b)| key::same(a.get(row), b.get(first)))
         });
         found.map_or(&[], |(_, rows)| &self.rows[rows.start as usize..rows.end as usize])
     }
 }
 
 /// Indexes the reference side of a condition that holds only for shapes that touch.
-fn index_shapes(program: &Program, id: NodeId, condition: &Expr, stream_width: usize, reference: &Batch) -> Option<(Expr, ShapeIndex)> {
+fn index_shapes(
+    program: &Program,
+    id: NodeId,
+    condition: &Expr,
+    stream_width: usize,
+    reference: &Batch,
+) -> Option<(Expr, ShapeIndex)> {
     let reads_only = |expr: &Expr, stream: bool| {
         !expr.any(&mut |part| match part {
             Expr::Column(at) => (*at < stream_width) != stream,
@@ -71,7 +90,8 @@ fn index_shapes(program: &Program, id: NodeId, condition: &Expr, stream_width: u
         })
     };
     let [a, b] = spatial_operands(condition)?;
-    let (probe, shape) = [(a, b), (b, a)].into_iter().find(|(p, s)| reads_only(p, true) && reads_only(s, false))?;
+    let (probe, shape) =
+        [(a, b), (b, a)].into_iter().find(|(p, s)| reads_only(p, true) && reads_only(s, false))?;
     let shape = shape.substitute(|at| Expr::Column(at - stream_width));
     let (shapes, faults) = Evaluator::new(reference, &program.contexts[id]).project(&[shape]);
     let index = || ShapeIndex::new((0..shapes.len()).map(|row| shapes.columns[0].get(row)));
@@ -80,12 +100,14 @@ fn index_shapes(program: &Program, id: NodeId, condition: &Expr, stream_width: u
 
 pub(super) fn lookup<'scope>(rows: Rows<'scope>, site: &Site, lookup: &Lookup) -> Rows<'scope> {
     let program = &site.program;
-    let index = (program.references[site.id].clone())
-        .unwrap_or_else(|| Arc::new(ReferenceIndex::new(program, site.id, lookup, &[], &mut vec![])));
+    let index = (program.references[site.id].clone()).unwrap_or_else(|| {
+        Arc::new(ReferenceIndex::new(program, site.id, lookup, &[], &mut vec![]))
+    });
     let width = program.plan.width(lookup.input);
     let keys = lookup.keys.iter().map(|[key, _]| key.clone());
     let columns: Vec<_> = (0..width).map(Expr::Column).chain(keys).collect();
-    let tested = |at: &usize| lookup.conditions.iter().any(|c| c.any(&mut |e| *e == Expr::Column(*at)));
+    let tested =
+        |at: &usize| lookup.conditions.iter().any(|c| c.any(&mut |e| *e == Expr::Column(*at)));
     let carried: Vec<_> = (0..width).filter(|at| site.live().contains(at) || tested(at)).collect();
     let lookup = Arc::new(lookup.clone());
     expand_rows(rows, site, move |site, batch| {
@@ -93,7 +115,15 @@ pub(super) fn lookup<'scope>(rows: Rows<'scope>, site: &Site, lookup: &Lookup) -
         let keys = batch.columns.split_off(width);
         batch.columns = only(&batch.columns, &carried);
         let (hashes, rows) = (key::hash_rows(&keys, batch.len()), 0..batch.len());
-        let mut probe = Probe { site: site.clone(), lookup: lookup.clone(), index: index.clone(), batch, keys, hashes, rows };
+        let mut probe = Probe {
+            site: site.clone(),
+            lookup: lookup.clone(),
+            index: index.clone(),
+            batch,
+            keys,
+            hashes,
+            rows,
+        };
         std::iter::from_fn(move || probe.next_rows()).flatten()
     })
 }
@@ -114,8 +144,11 @@ impl Probe {
     /// The matched and the unmatched results of the next so many stream rows.
     fn next_rows(&mut self) -> Option<[Batch; 2]> {
         let first = self.rows.clone().next()?;
-        let (mut left, mut right) = (Vec::with_capacity(self.rows.len()), Vec::with_capacity(self.rows.len()));
-        while left.len() < ROWS_PER_TURN && let Some(row) = self.rows.next() {
+        let (mut left, mut right) =
+            (Vec::with_capacity(self.rows.len()), Vec::with_capacity(self.rows.len()));
+        while left.len() < ROWS_PER_TURN
+            && let Some(row) = self.rows.next()
+        {
             self.candidates(row, &mut right);
             left.resize(right.len(), row as u32);
         }
@@ -134,8 +167,14 @@ impl Probe {
             unmatched = self.batch.take(&rows).into_children(std::iter::repeat(0));
             unmatched.columns.resize(pairs.columns.len(), Arc::new(Column::Constant(Value::Null)));
         }
-        let (matched, faults) = evaluator.project(&(0..pairs.columns.len()).map(Expr::Column).collect::<Vec<_>>());
-        self.site.program.report(&pairs, faults, Reason::Expression, &mut self.site.ledger.rejects.borrow_mut());
+        let (matched, faults) =
+            evaluator.project(&(0..pairs.columns.len()).map(Expr::Column).collect::<Vec<_>>());
+        self.site.program.report(
+            &pairs,
+            faults,
+            Reason::Expression,
+            &mut self.site.ledger.rejects.borrow_mut(),
+        );
         Some([matched, unmatched])
     }
 
@@ -148,6 +187,9 @@ impl Probe {
             shapes.candidates(shape.view(), &mut near);
             return found.append(&mut near);
         }
-        self.index.with_key(self.hashes[row], &self.keys, row).iter().for_each(|row| found.push(*row));
+        self.index
+            .with_key(self.hashes[row], &self.keys, row)
+            .iter()
+            .for_each(|row| found.push(*row));
     }
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use differential_dataflow::AsCollection;
 use timely::Container;
+use timely::container::CapacityContainerBuilder;
 use timely::dataflow::channels::pact::{ParallelizationContract, Pipeline};
 use timely::dataflow::operators::{Capability, Operator, Probe};
 use timely::dataflow::{ProbeHandle, Stream};
-use timely::container::CapacityContainerBuilder;
 
 use super::{Epoch, Place, Program, ROWS_PER_TURN, Reason, Reject, Rows};
 use crate::data::{Batch, Column, Diff, Value};
@@ -50,7 +50,12 @@ impl Site {
 
     /// The rows of `batch` that pass `conditions`, with `columns` as their values.
     pub(super) fn select(&self, batch: &Batch, conditions: &[Expr], columns: &[Expr]) -> Batch {
-        self.program.select(self.id, batch, (conditions, columns), &mut self.ledger.rejects.borrow_mut())
+        self.program.select(
+            self.id,
+            batch,
+            (conditions, columns),
+            &mut self.ledger.rejects.borrow_mut(),
+        )
     }
 
     /// Sets a row aside.
@@ -100,7 +105,9 @@ pub(super) fn expand<'scope, D: Container, I: IntoIterator<Item = D, IntoIter: '
                 });
                 let mut given = 0;
                 while given < ROWS_PER_TURN as i64 {
-                    let start = || waiting.pop_front().map(|(t, batch)| (t, logic(&site, batch).into_iter()));
+                    let start = || {
+                        waiting.pop_front().map(|(t, batch)| (t, logic(&site, batch).into_iter()))
+                    };
                     let Some((time, mut results)) = started.take().or_else(start) else { return };
                     site.ledger.moved.set(true);
                     if let Some(mut result) = results.next() {
@@ -163,37 +170,48 @@ pub(super) fn stage<'scope, S: Stage>(
     let probe = slowest.clone();
     let account = site.ledger.held.borrow().len();
     site.ledger.held.borrow_mut().push(0);
-    let results = stream.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(pact, "Stage", move |capability, info| {
-        let again = scope.activator_for(info.address);
-        let (mut capability, mut reached, mut goal) = (Some(capability), Epoch::START, Epoch::START);
-        let (mut turns, mut results) = (VecDeque::new(), Vec::new());
-        move |(input, frontier), output| {
-            site.timed(|| {
-                input.for_each(|_, container| stage.accept(std::mem::take(container)));
-                let latest = frontier.frontier().first().copied().unwrap_or(Epoch::END);
-                if reached == goal {
-                    goal = latest;
-                    turns.clear();
-                }
-                let Some(held) = capability.as_mut().filter(|_| reached < goal) else { return };
-                site.ledger.moved.set(true);
-                if turns.len() == LEAD && turns.pop_front_if(|turn| !slowest.less_than(turn)).is_none() {
-                    return again.activate_after(Duration::from_micros(100));
-                }
-                reached = stage.advance(reached, goal, &mut results);
-                output.session(held).give_containers(results.iter_mut());
-                results.clear();
-                let promise = if stage.keeps_order() { reached } else { Epoch { position: 0, ..reached } };
-                held.downgrade(&promise);
-                turns.push_back(promise);
-                if reached == Epoch::END {
-                    capability = None;
-                } else if reached < latest {
-                    again.activate();
-                }
-            });
-            site.ledger.held.borrow_mut()[account] = stage.held();
-        }
-    });
+    let results = stream.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
+        pact,
+        "Stage",
+        move |capability, info| {
+            let again = scope.activator_for(info.address);
+            let (mut capability, mut reached, mut goal) =
+                (Some(capability), Epoch::START, Epoch::START);
+            let (mut turns, mut results) = (VecDeque::new(), Vec::new());
+            move |(input, frontier), output| {
+                site.timed(|| {
+                    input.for_each(|_, container| stage.accept(std::mem::take(container)));
+                    let latest = frontier.frontier().first().copied().unwrap_or(Epoch::END);
+                    if reached == goal {
+                        goal = latest;
+                        turns.clear();
+                    }
+                    let Some(held) = capability.as_mut().filter(|_| reached < goal) else { return };
+                    site.ledger.moved.set(true);
+                    if turns.len() == LEAD
+                        && turns.pop_front_if(|turn| !slowest.less_than(turn)).is_none()
+                    {
+                        return again.activate_after(Duration::from_micros(100));
+                    }
+                    reached = stage.advance(reached, goal, &mut results);
+                    output.session(held).give_containers(results.iter_mut());
+                    results.clear();
+                    let promise = if stage.keeps_order() {
+                        reached
+                    } else {
+                        Epoch { position: 0, ..reached }
+                    };
+                    held.downgrade(&promise);
+                    turns.push_back(promise);
+                    if reached == Epoch::END {
+                        capability = None;
+                    } else if reached < latest {
+                        again.activate();
+                    }
+                });
+                site.ledger.held.borrow_mut()[account] = stage.held();
+            }
+        },
+    );
     results.probe_with(&probe)
 }

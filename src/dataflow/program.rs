@@ -44,7 +44,10 @@ impl Program {
             let mut stated = inputs.iter().filter(|&&input| orders[input].is_some());
             let chosen = *stated.next().unwrap_or(&inputs[0]);
             let agreed = stated.all(|&input| orders[input] == orders[chosen]);
-            Context { dates: if agreed { dates[chosen].clone() } else { Arc::default() }, compat: plan.compat }
+            Context {
+                dates: if agreed { dates[chosen].clone() } else { Arc::default() },
+                compat: plan.compat,
+            }
         };
         let contexts = inputs_upstream(&plan).into_iter().map(context).collect();
         let (live, references) = (plan.live_columns(), vec![None; plan.nodes.len()]);
@@ -59,7 +62,8 @@ impl Program {
 
     /// The source nodes that read an input.
     pub fn sources(&self, input: usize) -> Vec<NodeId> {
-        let reads = |id: &NodeId| matches!(&self.plan.nodes[*id], Node::Source(s) if s.input == input);
+        let reads =
+            |id: &NodeId| matches!(&self.plan.nodes[*id], Node::Source(s) if s.input == input);
         (0..self.plan.nodes.len()).filter(reads).collect()
     }
 
@@ -99,7 +103,13 @@ impl Program {
         selected
     }
 
-    pub(super) fn report(&self, batch: &Batch, faults: Faults, reason: Reason, rejects: &mut Vec<Reject>) {
+    pub(super) fn report(
+        &self,
+        batch: &Batch,
+        faults: Faults,
+        reason: Reason,
+        rejects: &mut Vec<Reject>,
+    ) {
         rejects.extend(faults.into_iter().map(|(row, fault)| {
             Reject::of_row(batch, row as usize, reason, fault.explain(&self.plan.text))
         }));

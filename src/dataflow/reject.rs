@@ -42,18 +42,29 @@ pub struct Reject {
 
 impl Reject {
     /// Sets aside one row of a batch.
-    pub fn of_row(batch: &crate::data::Batch, row: usize, reason: Reason, message: String) -> Reject {
+    pub fn of_row(
+        batch: &crate::data::Batch,
+        row: usize,
+        reason: Reason,
+        message: String,
+    ) -> Reject {
         let (time, origin) = batch.place(row);
         Reject { origin, time, reason, message, diff: batch.diffs[row] }
     }
 
     /// Sorts `rejects`, and drops each pair in which one takes back the other.
     pub fn net(rejects: Vec<Reject>) -> Vec<Reject> {
-        let mut counted: Vec<_> =
-            rejects.into_iter().map(|r| (i64::from(r.diff), Reject { diff: 1, ..r })).map(|(n, r)| (r, n)).collect();
+        let mut counted: Vec<_> = rejects
+            .into_iter()
+            .map(|r| (i64::from(r.diff), Reject { diff: 1, ..r }))
+            .map(|(n, r)| (r, n))
+            .collect();
         differential_dataflow::consolidation::consolidate(&mut counted);
         let copies = |(reject, count): (Reject, i64)| {
-            std::iter::repeat_n(Reject { diff: count.signum() as Diff, ..reject }, count.unsigned_abs() as usize)
+            std::iter::repeat_n(
+                Reject { diff: count.signum() as Diff, ..reject },
+                count.unsigned_abs() as usize,
+            )
         };
         counted.into_iter().flat_map(copies).collect()
     }

@@ -14,7 +14,9 @@ use timely::dataflow::{InputHandle, ProbeHandle, Scope};
 use timely::worker::Worker;
 
 use super::operator::{Ledger, Site};
-use super::{Epoch, Program, Reject, Rows, Sink, analytic, group, join, lookup, pattern, select, unnest};
+use super::{
+    Epoch, Program, Reject, Rows, Sink, analytic, group, join, lookup, pattern, select, unnest,
+};
 use crate::data::Batch;
 use crate::plan::{Node, NodeId, NodeStats};
 
@@ -42,9 +44,17 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub(super) fn new(mut worker: Worker, program: Arc<Program>, sinks: &[Sink], stop: Arc<AtomicBool>) -> Runner {
+    pub(super) fn new(
+        mut worker: Worker,
+        program: Arc<Program>,
+        sinks: &[Sink],
+        stop: Arc<AtomicBool>,
+    ) -> Runner {
         let plan = &program.plan;
-        let ledger = Rc::new(Ledger { stats: vec![NodeStats::default(); plan.nodes.len()].into(), ..Ledger::default() });
+        let ledger = Rc::new(Ledger {
+            stats: vec![NodeStats::default(); plan.nodes.len()].into(),
+            ..Ledger::default()
+        });
         let site = |id| Site { program: program.clone(), id, ledger: ledger.clone() };
         let mut sources = BTreeMap::new();
         let delivered: Vec<_> = sinks.iter().map(|_| ProbeHandle::new()).collect();
@@ -54,11 +64,25 @@ impl Runner {
                 rows.push(render(scope, &site(id), &rows, &mut sources));
             }
             let outputs = plan.outputs.iter().zip(sinks).zip(&delivered);
-            outputs.map(|((output, sink), probe)| sink.attach(rows[output.node].clone(), &site(output.node), probe)).collect()
+            outputs
+                .map(|((output, sink), probe)| {
+                    sink.attach(rows[output.node].clone(), &site(output.node), probe)
+                })
+                .collect()
         });
         let (mut pace, slowest) = (InputHandle::new(), ProbeHandle::new());
         worker.dataflow(|scope| drop(pace.to_stream(scope).probe_with(&slowest)));
-        Runner { worker, program, ledger, stop, sources, collected, delivered, pace: Some(pace), slowest }
+        Runner {
+            worker,
+            program,
+            ledger,
+            stop,
+            sources,
+            collected,
+            delivered,
+            pace: Some(pace),
+            slowest,
+        }
     }
 
     /// Which worker this is, from 0.
@@ -147,13 +171,21 @@ impl Runner {
 }
 
 /// Builds the operators of one node, given the rows of those before it.
-fn render<'scope>(scope: Scope<'scope, Epoch>, site: &Site, rows: &[Rows<'scope>], sources: &mut BTreeMap<NodeId, Source>) -> Rows<'scope> {
+fn render<'scope>(
+    scope: Scope<'scope, Epoch>,
+    site: &Site,
+    rows: &[Rows<'scope>],
+    sources: &mut BTreeMap<NodeId, Source>,
+) -> Rows<'scope> {
     let of = |id: NodeId| rows[id].clone();
     match &site.program.plan.nodes[site.id] {
-        Node::Source(_) => sources.entry(site.id).or_insert_with(Source::new).to_stream(scope).as_collection(),
+        Node::Source(_) => {
+            sources.entry(site.id).or_insert_with(Source::new).to_stream(scope).as_collection()
+        }
         Node::Select(node) => select::select(of(node.input), site, node),
         Node::Union(branches) => {
-            let branches = branches.iter().enumerate().map(|(at, id)| select::branch(of(*id), site, at));
+            let branches =
+                branches.iter().enumerate().map(|(at, id)| select::branch(of(*id), site, at));
             differential_dataflow::collection::concatenate(scope, branches)
         }
         Node::Unnest(node) => unnest::unnest(of(node.input), site, node),

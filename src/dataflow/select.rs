@@ -11,7 +11,5 @@ pub(super) fn select<'scope>(rows: Rows<'scope>, site: &Site, select: &Select) -
 
 /// One branch of a union, marked so that a row that is in two branches is two rows.
 pub(super) fn branch<'scope>(rows: Rows<'scope>, site: &Site, index: usize) -> Rows<'scope> {
-    expand_rows(rows, site, move |_, batch| {
-        [batch.into_children(std::iter::repeat(index as u64))]
-    })
+    expand_rows(rows, site, move |_, batch| [batch.into_children(std::iter::repeat(index as u64))])
 }

@@ -129,7 +129,8 @@ impl Placed for (&Batch, usize) {
 /// The rows of `batches` in order, less each pair in which one takes back the other. Where a row is
 /// replaced, the retraction comes first.
 pub fn net_changes(batches: &[Batch]) -> Vec<(&Batch, usize)> {
-    let mut rows: Vec<_> = batches.iter().flat_map(|batch| (0..batch.len()).map(move |row| (batch, row))).collect();
+    let mut rows: Vec<_> =
+        batches.iter().flat_map(|batch| (0..batch.len()).map(move |row| (batch, row))).collect();
     rows.sort_by_key(|(batch, row)| (batch.place(*row), batch.diffs[*row]));
     merge(rows)
 }

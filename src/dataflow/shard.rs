@@ -47,7 +47,8 @@ pub(super) fn split<'scope>(
     (keys, columns): (&[Expr], &[Expr]),
     finish: impl Fn(&[Arc<Column>], &mut Batch) + 'static,
 ) -> Stream<'scope, Epoch, Vec<Shard>> {
-    let (workers, width, exprs) = (rows.scope().peers() as u64, keys.len(), [keys, columns].concat());
+    let (workers, width, exprs) =
+        (rows.scope().peers() as u64, keys.len(), [keys, columns].concat());
     expand(rows, site, move |site, batch| {
         let mut batch = site.select(&batch, &[], &exprs);
         let keys: Vec<_> = batch.columns.drain(..width).collect();
@@ -60,7 +61,14 @@ pub(super) fn split<'scope>(
             let worker = (u64::from((hashes[row as usize] >> 24) as u32) * workers) >> 32;
             shares[worker as usize].push(row);
         }
-        let shard = |(worker, rows)| Shard { worker, side, batch: batch.clone(), keys: keys.clone(), hashes: hashes.clone(), rows };
+        let shard = |(worker, rows)| Shard {
+            worker,
+            side,
+            batch: batch.clone(),
+            keys: keys.clone(),
+            hashes: hashes.clone(),
+            rows,
+        };
         [(0..).zip(shares).filter(|(_, rows)| !rows.is_empty()).map(shard).collect()]
     })
 }
@@ -74,7 +82,8 @@ impl Shard {
     pub(super) fn into_rows(mut self) -> Vec<RowRef> {
         let rows = std::mem::take(&mut self.rows);
         let shard = Rc::new(self);
-        let refer = |row: u32| RowRef { time: shard.batch.times[row as usize], row, shard: shard.clone() };
+        let refer =
+            |row: u32| RowRef { time: shard.batch.times[row as usize], row, shard: shard.clone() };
         rows.into_iter().map(refer).collect()
     }
 }

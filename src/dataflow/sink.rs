@@ -34,7 +34,12 @@ pub enum Sink {
 
 impl Sink {
     /// Ends the dataflow of one output. `probe` passes an epoch when its rows have been delivered.
-    pub(super) fn attach(&self, rows: Rows<'_>, site: &Site, probe: &ProbeHandle<Epoch>) -> Rc<RefCell<Vec<Batch>>> {
+    pub(super) fn attach(
+        &self,
+        rows: Rows<'_>,
+        site: &Site,
+        probe: &ProbeHandle<Epoch>,
+    ) -> Rc<RefCell<Vec<Batch>>> {
         let collected = Rc::new(RefCell::new(Vec::new()));
         let delivered = match self.clone() {
             Sink::Collect => {
@@ -46,8 +51,14 @@ impl Sink {
             }
             Sink::Ordered(sink) => {
                 let encoder = sink.clone();
-                let encoded = expand(rows, site, move |_, batch| [vec![Encoded::new(&batch, &*encoder)]]);
-                stage(encoded, Exchange::new(|_| 0), site, Writer { sink, waiting: Sequencer::new() })
+                let encoded =
+                    expand(rows, site, move |_, batch| [vec![Encoded::new(&batch, &*encoder)]]);
+                stage(
+                    encoded,
+                    Exchange::new(|_| 0),
+                    site,
+                    Writer { sink, waiting: Sequencer::new() },
+                )
             }
         };
         delivered.probe_with(probe);
@@ -67,13 +78,18 @@ struct Encoded {
 impl Encoded {
     fn new(batch: &Batch, sink: &dyn OrderedSink) -> Encoded {
         let rows = batch.rows_in_order();
-        let (mut bounds, mut bytes) = (Vec::with_capacity(rows.len() + 1), Vec::with_capacity(128 * rows.len()));
+        let (mut bounds, mut bytes) =
+            (Vec::with_capacity(rows.len() + 1), Vec::with_capacity(128 * rows.len()));
         bounds.push(0);
         for &row in &rows {
             sink.encode(batch, row as usize, &mut bytes);
             bounds.push(bytes.len());
         }
-        Encoded { places: rows.iter().map(|&row| batch.place(row as usize)).collect(), bounds, bytes }
+        Encoded {
+            places: rows.iter().map(|&row| batch.place(row as usize)).collect(),
+            bounds,
+            bytes,
+        }
     }
 }
 
@@ -101,14 +117,18 @@ impl Stage for Writer {
 
     fn accept(&mut self, input: Vec<Encoded>) {
         for encoded in input.into_iter().map(Rc::new) {
-            self.waiting.add((0..encoded.places.len()).map(|row| EncodedRow(encoded.clone(), row)).collect());
+            self.waiting.add(
+                (0..encoded.places.len()).map(|row| EncodedRow(encoded.clone(), row)).collect(),
+            );
         }
     }
 
     fn advance(&mut self, _: Epoch, goal: Epoch, _: &mut Vec<Vec<()>>) -> Epoch {
         let due = self.waiting.release(goal.place());
         if !due.is_empty() {
-            let mut rows = due.iter().map(|EncodedRow(all, row)| &all.bytes[all.bounds[*row]..all.bounds[row + 1]]);
+            let mut rows = due
+                .iter()
+                .map(|EncodedRow(all, row)| &all.bytes[all.bounds[*row]..all.bounds[row + 1]]);
             self.sink.write(&mut rows);
         }
         goal

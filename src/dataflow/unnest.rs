@@ -19,7 +19,9 @@ pub(super) fn unnest<'scope>(rows: Rows<'scope>, site: &Site, unnest: &Unnest) -
         let (site, unnest, mut rows) = (site.clone(), unnest.clone(), 0..batch.len());
         std::iter::from_fn(move || {
             let mut parts = Parts::default();
-            while parts.rows.len() < ROWS_PER_TURN && let Some(row) = rows.next() {
+            while parts.rows.len() < ROWS_PER_TURN
+                && let Some(row) = rows.next()
+            {
                 if let Err(fault) = parts.add(row, wholes.get(row), &unnest) {
                     site.reject(batch.place(row), batch.diffs[row], &fault.at(unnest.span));
                 }
@@ -50,14 +52,21 @@ impl Parts {
         let is_empty = match whole {
             ValueRef::Null => true,
             ValueRef::Array(array) if !unnest.of_record => {
-                (0..).zip(array.iter()).for_each(|(at, value)| push(ValueRef::Int(at), value.view()));
+                (0..)
+                    .zip(array.iter())
+                    .for_each(|(at, value)| push(ValueRef::Int(at), value.view()));
                 array.is_empty()
             }
             ValueRef::Record(record) if unnest.of_record => {
                 record.iter().for_each(|(name, value)| push(ValueRef::Text(name), value.view()));
                 record.values().is_empty()
             }
-            _ => return Err(Fault::expected(if unnest.of_record { "a record" } else { "an array" }, whole)),
+            _ => {
+                return Err(Fault::expected(
+                    if unnest.of_record { "a record" } else { "an array" },
+                    whole,
+                ));
+            }
         };
         if is_empty && unnest.outer {
             push(ValueRef::Null, ValueRef::Null);

@@ -5,7 +5,9 @@ mod session;
 mod time;
 
 pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
-pub use session::{Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions};
+pub use session::{
+    Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions,
+};
 pub use time::{OnLate, TimeSettings};
 
 pub use crate::dataflow::{Reason, Reject};

@@ -71,7 +71,10 @@ impl Demand {
 
 /// What to compute in place of `columns` to serve `wanted`. A column that can fail is computed
 /// whole and whether or not it is wanted, since its failure sets the row aside.
-pub(super) fn narrowed(columns: &[Expr], wanted: impl Iterator<Item = Access>) -> Vec<(Access, Expr)> {
+pub(super) fn narrowed(
+    columns: &[Expr],
+    wanted: impl Iterator<Item = Access>,
+) -> Vec<(Access, Expr)> {
     let can_fail: Vec<_> = columns.iter().map(can_fail).collect();
     let mut demand = Demand::default();
     for access in wanted {
@@ -126,9 +129,12 @@ impl Node {
             Node::Lookup(lookup) => return joined(&mut lookup.keys, &mut lookup.conditions),
             Node::Join(join) => return joined(&mut join.keys, &mut join.conditions),
             Node::Union(_) => vec![],
-            Node::Source(source) => {
-                source.time.iter_mut().map(|time| &mut time.0).chain(&mut source.substreams).collect()
-            }
+            Node::Source(source) => source
+                .time
+                .iter_mut()
+                .map(|time| &mut time.0)
+                .chain(&mut source.substreams)
+                .collect(),
             Node::Select(select) => select.conditions.iter_mut().collect(),
             Node::Unnest(unnest) => vec![&mut unnest.value],
             Node::Group(group) => {
@@ -167,7 +173,8 @@ impl Plan {
     /// For each node, the columns of its rows that something reads, in ascending order.
     pub fn live_columns(&self) -> Vec<Vec<usize>> {
         let columns = |demand: Option<Demand>| {
-            let columns = demand.into_iter().flat_map(|demand| demand.0).map(|access| access.column);
+            let columns =
+                demand.into_iter().flat_map(|demand| demand.0).map(|access| access.column);
             columns.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
         };
         self.demands().nodes.into_iter().map(columns).collect()
@@ -208,15 +215,20 @@ impl Plan {
         first.0.extend(wanted.within(0..passed));
         let rest = wanted.within(passed..usize::MAX);
         match &node {
-            Node::Select(select) => narrowed(&select.columns, rest).iter().for_each(|c| first.read(&c.1)),
-            Node::Lookup(lookup) => narrowed(&lookup.columns, rest).iter().for_each(|c| right.read(&c.1)),
+            Node::Select(select) => {
+                narrowed(&select.columns, rest).iter().for_each(|c| first.read(&c.1))
+            }
+            Node::Lookup(lookup) => {
+                narrowed(&lookup.columns, rest).iter().for_each(|c| right.read(&c.1))
+            }
             Node::Join(join) => {
                 first.0.extend(join.deadline.map(|(column, _)| Access::whole(column)));
                 right.0.extend(rest);
             }
             _ => drop(rest),
         }
-        let ask = |of: &mut Demand, demand: &Demand| demand.0.iter().for_each(|a| of.add(a.clone()));
+        let ask =
+            |of: &mut Demand, demand: &Demand| demand.0.iter().for_each(|a| of.add(a.clone()));
         for (side, input) in inputs.into_iter().enumerate() {
             let is_right = side == 1 && matches!(node, Node::Join(_));
             ask(all.nodes[input].get_or_insert_default(), if is_right { &right } else { &first });

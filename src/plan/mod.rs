@@ -5,8 +5,8 @@
 //!
 //! A row on which an expression fails is set aside, and is missing from that node's result.
 
-mod explain;
 mod demand;
+mod explain;
 mod narrow;
 mod node;
 mod optimize;
@@ -100,7 +100,10 @@ impl Plan {
     /// For each node, whether it or any node that leads to it waits for time to pass.
     pub fn keeps_state_upstream(&self) -> Vec<bool> {
         self.nodes.iter().fold(Vec::new(), |mut keeps, node| {
-            let own = matches!(node, Node::Join(_) | Node::Group(_) | Node::Analytic(_) | Node::Pattern(_));
+            let own = matches!(
+                node,
+                Node::Join(_) | Node::Group(_) | Node::Analytic(_) | Node::Pattern(_)
+            );
             keeps.push(own || node.inputs().into_iter().any(|input| keeps[input]));
             keeps
         })

@@ -22,7 +22,9 @@ impl Layout {
 
     /// This, then `other` with its old and its new columns moved along by these widths.
     fn beside(mut self, other: Layout, (old, new): (usize, usize)) -> Layout {
-        let moved = |(access, at): (Access, usize)| (Access { column: access.column + old, ..access }, at + new);
+        let moved = |(access, at): (Access, usize)| {
+            (Access { column: access.column + old, ..access }, at + new)
+        };
         self.0.extend(other.0.into_iter().map(moved));
         self
     }
@@ -151,7 +153,11 @@ impl Narrowing<'_> {
     }
 }
 
-fn narrow_columns(columns: &mut Vec<Expr>, wanted: impl Iterator<Item = Access>, over: &Layout) -> Layout {
+fn narrow_columns(
+    columns: &mut Vec<Expr>,
+    wanted: impl Iterator<Item = Access>,
+    over: &Layout,
+) -> Layout {
     let (accesses, exprs): (Vec<_>, Vec<_>) = narrowed(columns, wanted).into_iter().unzip();
     *columns = exprs.iter().map(|expr| over.rewrite(expr)).collect();
     Layout::in_order(accesses)
@@ -163,5 +169,9 @@ fn as_renaming(select: &Select, layout: &Layout) -> Option<Layout> {
         Expr::Column(column) => Some((access.clone(), column)),
         _ => None,
     };
-    select.conditions.is_empty().then(|| layout.0.iter().map(picked).collect::<Option<_>>())?.map(Layout)
+    select
+        .conditions
+        .is_empty()
+        .then(|| layout.0.iter().map(picked).collect::<Option<_>>())?
+        .map(Layout)
 }

@@ -60,10 +60,13 @@ impl Plan {
         if join.kind != JoinKind::LeftOuter || !join.keys.iter().any(is_tested) {
             return;
         }
-        if let Ok([Node::Join(join), Node::Select(select)]) = self.nodes.get_disjoint_mut([read, reader]) {
+        if let Ok([Node::Join(join), Node::Select(select)]) =
+            self.nodes.get_disjoint_mut([read, reader])
+        {
             join.kind = JoinKind::Absent;
             for expr in select.conditions.iter_mut().chain(&mut select.columns) {
-                *expr = expr.substitute(|at| if at < left_width { Expr::Column(at) } else { Expr::NULL });
+                *expr = expr
+                    .substitute(|at| if at < left_width { Expr::Column(at) } else { Expr::NULL });
             }
         }
     }

@@ -37,15 +37,27 @@ pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> R
             let shards = split(rows, site, Side::Both, (&group.keys, &inputs), |keys, batch| {
                 batch.columns.extend(spellings(keys, batch));
             });
-            timeline::over_rows(shards, site, columns, Moving::new(results, size, Schedule::OnChange))
+            timeline::over_rows(
+                shards,
+                site,
+                columns,
+                Moving::new(results, size, Schedule::OnChange),
+            )
         }
         Window::Session { timeout, max, partition } => {
             let (partition, others) = group.keys.split_at(partition);
             let (other_keys, exprs) = (others.len(), [others, &inputs].concat());
             let shards = split(rows, site, Side::Both, (partition, &exprs), move |keys, batch| {
-                batch.columns.extend(spellings(&[keys, &batch.columns[..other_keys]].concat(), batch));
+                batch
+                    .columns
+                    .extend(spellings(&[keys, &batch.columns[..other_keys]].concat(), batch));
             });
-            timeline::over_rows(shards, site, columns, session::Sessions { results, timeout, max, other_keys })
+            timeline::over_rows(
+                shards,
+                site,
+                columns,
+                session::Sessions { results, timeout, max, other_keys },
+            )
         }
     }
 }
@@ -54,7 +66,9 @@ pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> R
 /// becomes `2`. This gives each row's keys as an array where that would happen, if it does in any
 /// row. The greatest is kept beside the aggregates, so the choice depends on no order.
 fn spellings(keys: &[Arc<Column>], batch: &Batch) -> Option<Arc<Column>> {
-    let is_plain = |column: &Arc<Column>| matches!(**column, Column::Text(_) | Column::Int(_) | Column::Time(_));
+    let is_plain = |column: &Arc<Column>| {
+        matches!(**column, Column::Text(_) | Column::Int(_) | Column::Time(_))
+    };
     let is_lost = |row: usize| !keys.iter().all(|column| key::is_canonical(column.get(row)));
     let spelling = |row| match is_lost(row) {
         true => Value::Array(keys.iter().map(|column| column.get(row).to_value()).collect()),
@@ -69,7 +83,13 @@ struct Results(Aggregator);
 
 impl Results {
     #[inline]
-    fn emit(&self, time: Timestamp, (key, hash): (&[Value], u64), partial: &Partial, out: &mut Out) {
+    fn emit(
+        &self,
+        time: Timestamp,
+        (key, hash): (&[Value], u64),
+        partial: &Partial,
+        out: &mut Out,
+    ) {
         let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash);
         let key = match self.0.extra_greatest(partial) {
             ValueRef::Array(spelling) => spelling,

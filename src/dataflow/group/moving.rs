@@ -73,7 +73,11 @@ impl<S: Share> Machine for Moving<S> {
     type State = Contents<S>;
 
     fn start(&self) -> Contents<S> {
-        Contents { shares: VecDeque::new(), total: self.results.0.empty(true), next_end: Timestamp::NEVER }
+        Contents {
+            shares: VecDeque::new(),
+            total: self.results.0.empty(true),
+            next_end: Timestamp::NEVER,
+        }
     }
 
     #[inline]

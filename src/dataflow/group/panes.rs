@@ -45,7 +45,13 @@ impl Grid {
     }
 }
 
-pub(super) fn windows<'scope>(rows: Rows<'scope>, site: &Site, group: &Group, results: Results, grid: Grid) -> Rows<'scope> {
+pub(super) fn windows<'scope>(
+    rows: Rows<'scope>,
+    site: &Site,
+    group: &Group,
+    results: Results,
+    grid: Grid,
+) -> Rows<'scope> {
     let fold = Fold {
         site: site.clone(),
         grid,
@@ -57,14 +63,22 @@ pub(super) fn windows<'scope>(rows: Rows<'scope>, site: &Site, group: &Group, re
     };
     let totals = stage(rows.inner, Pipeline, site, fold).as_collection().consolidate().inner;
     let runs = |updates: Vec<Update>| {
-        let mut panes: Vec<_> = updates.into_iter().map(|(id, _, partial)| Pane { id, partial }).collect();
+        let mut panes: Vec<_> =
+            updates.into_iter().map(|(id, _, partial)| Pane { id, partial }).collect();
         sequencer::sort(&mut panes);
         vec![panes]
     };
     let columns = (0..group.keys.len() + group.calls.len()).collect();
     match grid.size <= grid.hop {
         true => timeline::over(totals, Pipeline, runs, site, columns, Single(results)),
-        false => timeline::over(totals, Pipeline, runs, site, columns, Moving::new(results, grid.size, Schedule::Every(grid))),
+        false => timeline::over(
+            totals,
+            Pipeline,
+            runs,
+            site,
+            columns,
+            Moving::new(results, grid.size, Schedule::Every(grid)),
+        ),
     }
 }
 
@@ -121,7 +135,8 @@ impl Stage for Fold {
         let mut row = 0;
         while let Some(&first) = batch.times.get(row) {
             let (end, in_window) = self.grid.pane(first);
-            let run = row..row + batch.times[row..].iter().take_while(|time| (first..=end).contains(time)).count();
+            let run = row..row
+                + batch.times[row..].iter().take_while(|time| (first..=end).contains(time)).count();
             row = run.end;
             if !in_window {
                 continue;
@@ -142,7 +157,9 @@ impl Stage for Fold {
             let (end, groups) = pane.remove_entry();
             // Every worker gives a pane the same epoch, so that its partials meet.
             let epoch = from.at((end.max(from.watermark), Origin::default()));
-            let update = |group: super::table::Group| (PaneId { end, hash: group.hash, key: group.key }, epoch, group.partial);
+            let update = |group: super::table::Group| {
+                (PaneId { end, hash: group.hash, key: group.key }, epoch, group.partial)
+            };
             updates.extend(groups.all.into_iter().map(update));
         }
         self.held -= updates.len();

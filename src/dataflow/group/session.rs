@@ -54,7 +54,9 @@ impl Machine for Sessions {
         let partial = match open {
             Open::Whole(partial) => partial,
             Open::Split(split) => {
-                let hash = keys.iter().fold(owner.hash, |seed, column| key::hash(column.get(row.index()), seed));
+                let hash = keys
+                    .iter()
+                    .fold(owner.hash, |seed, column| key::hash(column.get(row.index()), seed));
                 split.0.of_row(hash, keys, row.index(), &split.1)
             }
         };
@@ -68,7 +70,9 @@ impl Machine for Sessions {
 
     fn wake(&self, run: &mut Run, end: Timestamp, owner: &Owner, out: &mut Out) {
         match run.open.take() {
-            Some(Open::Whole(partial)) => self.results.emit(end, (&owner.key, owner.hash), &partial, out),
+            Some(Open::Whole(partial)) => {
+                self.results.emit(end, (&owner.key, owner.hash), &partial, out)
+            }
             Some(Open::Split(split)) => split.0.all.iter().for_each(|group| {
                 let key = [&owner.key[..], &group.key[..]].concat();
                 self.results.emit(end, (&key, group.hash), &group.partial, out);

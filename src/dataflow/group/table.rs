@@ -25,8 +25,17 @@ pub(super) struct Groups {
 impl Groups {
     /// The partial of the group that a row belongs to; `empty` if it is the first of it.
     #[inline(always)]
-    pub(super) fn of_row(&mut self, hash: u64, keys: &[Arc<Column>], row: usize, empty: &Partial) -> &mut Partial {
-        let at = match self.index.find(hash, |at| key::row_has(keys, row, &self.all[*at as usize].key)) {
+    pub(super) fn of_row(
+        &mut self,
+        hash: u64,
+        keys: &[Arc<Column>],
+        row: usize,
+        empty: &Partial,
+    ) -> &mut Partial {
+        let at = match self
+            .index
+            .find(hash, |at| key::row_has(keys, row, &self.all[*at as usize].key))
+        {
             Some(at) => *at as usize,
             None => self.add(Group { hash, key: key::of_row(keys, row), partial: empty.clone() }),
         };

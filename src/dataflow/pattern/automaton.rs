@@ -50,7 +50,9 @@ impl Automaton {
     fn add(&mut self, term: &Term, next: usize) -> usize {
         match term {
             Term::Variable(variable) => self.push(Node::Row(*variable, next)),
-            Term::Sequence(terms) => terms.iter().rev().fold(next, |next, term| self.add(term, next)),
+            Term::Sequence(terms) => {
+                terms.iter().rev().fold(next, |next, term| self.add(term, next))
+            }
             Term::Choice(terms) => {
                 let choices = terms.iter().map(|term| self.add(term, next)).collect();
                 self.push(Node::Fork(choices))
@@ -74,7 +76,8 @@ impl Automaton {
 
     /// The states reached from `node` without taking a row.
     fn reach(&self, node: usize) -> Targets {
-        let (mut reached, mut seen, mut stack) = (vec![], std::collections::HashSet::new(), vec![node]);
+        let (mut reached, mut seen, mut stack) =
+            (vec![], std::collections::HashSet::new(), vec![node]);
         while let Some(node) = stack.pop() {
             match &self.nodes[node] {
                 _ if !seen.insert(node) => {}

@@ -89,7 +89,11 @@ impl Row for Trial<'_> {
         match (register.keep, old) {
             _ if register.variable != self.variable => old.unwrap_or(ValueRef::Null),
             (_, None) | (Keep::Last, _) => new,
-            (Keep::Min, Some(old)) if old.is_null() || !new.is_null() && new.total_cmp(old).is_lt() => new,
+            (Keep::Min, Some(old))
+                if old.is_null() || !new.is_null() && new.total_cmp(old).is_lt() =>
+            {
+                new
+            }
             (Keep::Max, Some(old)) if new.total_cmp(old).is_gt() => new,
             (_, Some(old)) => old,
         }
@@ -103,11 +107,16 @@ impl Row for Trial<'_> {
 impl Trial<'_> {
     fn passes(&self, context: &Context) -> Result<bool, Fault> {
         let condition = &self.pattern.variables[self.variable].condition;
-        condition.as_ref().map_or(Ok(true), |condition| Ok(condition.test(self, context)? == Some(true)))
+        condition
+            .as_ref()
+            .map_or(Ok(true), |condition| Ok(condition.test(self, context)? == Some(true)))
     }
 
     fn accept(&self, classifies: bool) -> Matched {
-        let register = |(at, old): (usize, &Option<Value>)| match self.pattern.registers[at].variable == self.variable {
+        let register = |(at, old): (usize, &Option<Value>)| match self.pattern.registers[at]
+            .variable
+            == self.variable
+        {
             true => Some(self.column(at).to_value()),
             false => old.clone(),
         };
@@ -117,16 +126,26 @@ impl Trial<'_> {
             _ if classifies => path.push((self.variable as u32, 1)),
             _ => {}
         }
-        Matched { registers: self.matched.registers.iter().enumerate().map(register).collect(), path }
+        Matched {
+            registers: self.matched.registers.iter().enumerate().map(register).collect(),
+            path,
+        }
     }
 }
 
 impl Matcher {
     /// Moves an attempt over a row, and gives its match if that completes one.
-    fn step(&self, attempt: &mut Attempt, row: &RowRef, context: &Context, fault: &mut Option<Fault>) -> Option<Rc<Matched>> {
+    fn step(
+        &self,
+        attempt: &mut Attempt,
+        row: &RowRef,
+        context: &Context,
+        fault: &mut Option<Fault>,
+    ) -> Option<Rc<Matched>> {
         for (state, matched) in std::mem::take(&mut attempt.ways) {
             let (variable, targets) = &self.steps[state];
-            let trial = Trial { pattern: &self.pattern, matched: &matched, variable: *variable, row };
+            let trial =
+                Trial { pattern: &self.pattern, matched: &matched, variable: *variable, row };
             if trial.passes(context).map_err(|cause| *fault = Some(cause)) != Ok(true) {
                 continue;
             }
@@ -135,9 +154,12 @@ impl Matcher {
                 return Some(matched);
             }
             // Of two ways with the same future, only the preferred one can ever be chosen.
-            let same_future = |other: &Matched| self.decisive.iter().all(|at| other.registers[*at] == matched.registers[*at]);
+            let same_future = |other: &Matched| {
+                self.decisive.iter().all(|at| other.registers[*at] == matched.registers[*at])
+            };
             for target in targets {
-                if !attempt.ways.iter().any(|(state, other)| state == target && same_future(other)) {
+                if !attempt.ways.iter().any(|(state, other)| state == target && same_future(other))
+                {
                     attempt.ways.push((*target, matched.clone()));
                 }
             }
@@ -151,7 +173,10 @@ impl Matcher {
     }
 
     fn too_many(&self, limit: usize, place: &str) -> Fault {
-        Fault::new(format!("the pattern has more than {limit} partial matches {place}, which were given up")).at(self.pattern.span)
+        Fault::new(format!(
+            "the pattern has more than {limit} partial matches {place}, which were given up"
+        ))
+        .at(self.pattern.span)
     }
 
     fn emit(&self, attempt: &Attempt, matched: &Matched, time: Timestamp, out: &mut Out) {
@@ -201,7 +226,9 @@ impl Machine for Matcher {
     }
 
     fn due(&self, attempts: &VecDeque<Attempt>) -> Timestamp {
-        attempts.front().map_or(Timestamp::NEVER, |attempt| attempt.first.0.plus(self.pattern.duration))
+        attempts
+            .front()
+            .map_or(Timestamp::NEVER, |attempt| attempt.first.0.plus(self.pattern.duration))
     }
 
     fn wake(&self, attempts: &mut VecDeque<Attempt>, _: Timestamp, _: &Owner, _: &mut Out) {

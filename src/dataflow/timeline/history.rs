@@ -52,7 +52,13 @@ impl<M: Machine> History<M> {
     }
 
     /// Remembers an entry that a machine in `state` is about to take.
-    pub(super) fn record(&mut self, machine: &M, state: &M::State, entry: M::Entry, horizon: Timestamp) {
+    pub(super) fn record(
+        &mut self,
+        machine: &M,
+        state: &M::State,
+        entry: M::Entry,
+        horizon: Timestamp,
+    ) {
         self.append(self.segments.len() - 1, machine, state, entry);
         while self.segments.get(1).is_some_and(|next| next.start.0 < horizon) {
             self.len -= self.segments.pop_front().map_or(0, |first| first.entries.len());
@@ -68,7 +74,8 @@ impl<M: Machine> History<M> {
         {
             let entries = Vec::with_capacity(SHORTEST_SEGMENT);
             at += 1;
-            self.segments.insert(at, Segment { start: entry.place(), state: state.clone(), entries });
+            self.segments
+                .insert(at, Segment { start: entry.place(), state: state.clone(), entries });
         }
         self.touch(entry.time());
         self.len += 1;
@@ -89,7 +96,8 @@ impl<M: Machine> History<M> {
         let mut changes = changes.into_iter().peekable();
         loop {
             let place = changes.peek()?.place();
-            let mut at = self.segments.partition_point(|segment| segment.start <= place).saturating_sub(1);
+            let mut at =
+                self.segments.partition_point(|segment| segment.start <= place).saturating_sub(1);
             let mut old = self.segments[at].state.clone();
             loop {
                 let next = self.segments.get(at + 1).map(|next| next.start);
@@ -105,7 +113,9 @@ impl<M: Machine> History<M> {
                 wake_before(machine, &mut old, end, owner, out);
 
                 out.diff = 1;
-                entries.extend(std::iter::from_fn(|| changes.next_if(|c| next.is_none_or(|next| c.place() < next))));
+                entries.extend(std::iter::from_fn(|| {
+                    changes.next_if(|c| next.is_none_or(|next| c.place() < next))
+                }));
                 sort(&mut entries);
                 let mut new = self.segments[at].state.clone();
                 for entry in merge(entries) {

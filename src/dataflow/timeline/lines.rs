@@ -10,8 +10,8 @@ use hashbrown::HashTable;
 use super::history::History;
 use super::timers::Timers;
 use super::{Entry, Machine, Out, Owner, ROWS_PER_TURN, wake_before};
-use crate::dataflow::sequencer::Placed;
 use crate::data::Timestamp;
+use crate::dataflow::sequencer::Placed;
 
 struct Line<M: Machine> {
     owner: Owner,
@@ -74,7 +74,12 @@ impl<M: Machine> Lines<M> {
     }
 
     /// Answers changes, given in order, to the part of the timelines that is before `now`.
-    pub(super) fn correct(&mut self, changes: impl Iterator<Item = M::Entry>, now: Timestamp, out: &mut Out) {
+    pub(super) fn correct(
+        &mut self,
+        changes: impl Iterator<Item = M::Entry>,
+        now: Timestamp,
+        out: &mut Out,
+    ) {
         let mut by_slot = BTreeMap::<_, Vec<_>>::new();
         changes.for_each(|change| by_slot.entry(self.find(&change)).or_default().push(change));
         for (slot, changes) in by_slot {
@@ -123,7 +128,8 @@ impl<M: Machine> Lines<M> {
             Some(line) => (line.owner, line.history) = (owner, history),
             None => self.slots.push(Line { owner, state: self.machine.start(), history }),
         }
-        self.index.insert_unique(entry.key_hash(), slot as u32, |at| self.slots[*at as usize].owner.hash);
+        self.index
+            .insert_unique(entry.key_hash(), slot as u32, |at| self.slots[*at as usize].owner.hash);
         slot
     }
 

@@ -73,9 +73,17 @@ pub(super) trait Machine: 'static {
 
 /// Wakes a state for all that is due before `end`, and gives the time at which it last woke.
 #[inline(always)]
-fn wake_before<M: Machine>(machine: &M, state: &mut M::State, end: Timestamp, owner: &Owner, out: &mut Out) -> Timestamp {
+fn wake_before<M: Machine>(
+    machine: &M,
+    state: &mut M::State,
+    end: Timestamp,
+    owner: &Owner,
+    out: &mut Out,
+) -> Timestamp {
     let mut last = Timestamp::DAWN;
-    while let due = machine.due(state) && due < end {
+    while let due = machine.due(state)
+        && due < end
+    {
         machine.wake(state, due, owner, out);
         last = due;
     }
@@ -99,7 +107,11 @@ impl Out {
 
     /// As [`Self::row`], with what is needed to compute its values.
     #[inline(always)]
-    pub(super) fn row_in_context(&mut self, time: Timestamp, origin: Origin) -> (&mut [Column], &Context) {
+    pub(super) fn row_in_context(
+        &mut self,
+        time: Timestamp,
+        origin: Origin,
+    ) -> (&mut [Column], &Context) {
         (self.rows.row(time, origin, self.diff), self.site.context())
     }
 
@@ -164,13 +176,19 @@ struct Timeline<C, M: Machine> {
 
 impl<C, M: Machine> Timeline<C, M> {
     /// Releases the entries before `goal`, and answers at once those that are before `from`.
-    fn release(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Batch>) -> std::vec::IntoIter<M::Entry> {
+    fn release(
+        &mut self,
+        from: Epoch,
+        goal: Epoch,
+        output: &mut Vec<Batch>,
+    ) -> std::vec::IntoIter<M::Entry> {
         let mut entries = self.waiting.release(goal.place());
         let late = entries.partition_point(|entry| entry.place() < from.place());
         if late > 0 {
             self.lines.correct(entries.drain(..late), from.watermark, &mut self.out);
             let replayed = [self.out.rows.finish()];
-            let changed: Vec<_> = net_changes(&replayed).iter().map(|(_, row)| *row as u32).collect();
+            let changed: Vec<_> =
+                net_changes(&replayed).iter().map(|(_, row)| *row as u32).collect();
             output.push(self.widen(replayed[0].take(&changed)));
         }
         entries.into_iter()
@@ -180,8 +198,13 @@ impl<C, M: Machine> Timeline<C, M> {
     fn run(&mut self, entries: &mut std::vec::IntoIter<M::Entry>, end: Place) -> Place {
         loop {
             let next_entry = entries.as_slice().first().map_or(Timestamp::NEVER, Placed::time);
-            let mut stop = self.lines.stride_from(next_entry).map_or(end, |time| end.min((time, Origin::default())));
-            while let Some(next) = entries.as_slice().first().filter(|next| stop == end || next.time() < stop.0) {
+            let mut stop = self
+                .lines
+                .stride_from(next_entry)
+                .map_or(end, |time| end.min((time, Origin::default())));
+            while let Some(next) =
+                entries.as_slice().first().filter(|next| stop == end || next.time() < stop.0)
+            {
                 if self.out.rows.len() >= ROWS_PER_TURN {
                     stop = next.place();
                     break;
@@ -197,7 +220,8 @@ impl<C, M: Machine> Timeline<C, M> {
 
     fn widen(&self, mut batch: Batch) -> Batch {
         let site = &self.out.site;
-        let mut columns = vec![Column::Constant(Value::Null).into(); site.program.plan.width(site.id)];
+        let mut columns =
+            vec![Column::Constant(Value::Null).into(); site.program.plan.width(site.id)];
         self.columns.iter().zip(batch.columns).for_each(|(at, column)| columns[*at] = column);
         batch.columns = columns;
         site.count(&batch);

@@ -43,7 +43,9 @@ impl Timers {
             return due;
         }
         self.bound = Timestamp::NEVER;
-        for (block, (bound, alarms)) in self.bounds.iter_mut().zip(self.alarms.chunks_mut(BLOCK)).enumerate() {
+        for (block, (bound, alarms)) in
+            self.bounds.iter_mut().zip(self.alarms.chunks_mut(BLOCK)).enumerate()
+        {
             if *bound < end {
                 *bound = Timestamp::NEVER;
                 for (slot, alarm) in (block * BLOCK..).zip(alarms) {

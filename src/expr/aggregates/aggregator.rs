@@ -68,7 +68,12 @@ impl Aggregator {
 
     /// The result of call number `index` for the rows of `partial`.
     #[inline]
-    pub fn result(&self, index: usize, partial: &Partial, context: &Context) -> Result<Value, Fault> {
+    pub fn result(
+        &self,
+        index: usize,
+        partial: &Partial,
+        context: &Context,
+    ) -> Result<Value, Fault> {
         match &self.calls[index] {
             (_, None, _) => Ok(Value::Int(partial.rows)),
             (function, Some(state), span) => {
@@ -127,9 +132,13 @@ fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Valu
         (Aggregate::Percentile { fraction, continuous, descending }, State::All(bag)) => {
             percentile(bag, *fraction, *continuous, *descending)?
         }
-        (Aggregate::Collect, State::All(bag)) => Value::Array(bag.values().map(ranked::value).collect()),
+        (Aggregate::Collect, State::All(bag)) => {
+            Value::Array(bag.values().map(ranked::value).collect())
+        }
         (Aggregate::CollectTop(count), State::All(bag)) => ranked::top(bag, *count),
-        (Aggregate::Supplied(reducer), State::All(bag)) => ranked::reduce(bag, &**reducer, context)?,
+        (Aggregate::Supplied(reducer), State::All(bag)) => {
+            ranked::reduce(bag, &**reducer, context)?
+        }
         _ => unreachable!("{function:?} does not keep {state:?}"),
     })
 }
@@ -145,7 +154,12 @@ fn least(state: &State) -> &Value {
 #[inline]
 fn greatest(state: &State) -> &Value {
     match state {
-        State::All(bag) if bag.distinct() > 0 && let Some((value, _)) = bag.entries().next_back() => value,
+        State::All(bag)
+            if bag.distinct() > 0
+                && let Some((value, _)) = bag.entries().next_back() =>
+        {
+            value
+        }
         State::Greatest(value) => value,
         _ => &Value::Null,
     }
@@ -153,7 +167,11 @@ fn greatest(state: &State) -> &Value {
 
 fn total(sum: &Sum) -> Result<Value, Fault> {
     if sum.floats == 0 {
-        return sum.total.int().map(Value::Int).ok_or_else(|| Fault::new("the sum overflows a bigint"));
+        return sum
+            .total
+            .int()
+            .map(Value::Int)
+            .ok_or_else(|| Fault::new("the sum overflows a bigint"));
     }
     let (rounded, exponent) = sum.total.rounded();
     cast::finite(libm::scalbn(rounded, exponent))
@@ -173,7 +191,8 @@ fn spread(sum: &Sum, squares: &ExactSum, sample: bool, root: bool) -> Result<Val
     if freedom <= 0 {
         return Ok(Value::Null);
     }
-    let (rounded, exponent) = squares.wide().times_less_square(sum.count, &sum.total.wide()).rounded();
+    let (rounded, exponent) =
+        squares.wide().times_less_square(sum.count, &sum.total.wide()).rounded();
     let variance = rounded / (sum.count as f64 * freedom as f64);
     cast::finite(match root {
         true => libm::scalbn(libm::scalbn(variance, exponent & 1).sqrt(), exponent >> 1),
@@ -181,9 +200,15 @@ fn spread(sum: &Sum, squares: &ExactSum, sample: bool, root: bool) -> Result<Val
     })
 }
 
-fn percentile(bag: &Bag, fraction: f64, continuous: bool, descending: bool) -> Result<Value, Fault> {
+fn percentile(
+    bag: &Bag,
+    fraction: f64,
+    continuous: bool,
+    descending: bool,
+) -> Result<Value, Fault> {
     let last = bag.count() - 1;
-    let nth = |rank: i64| bag.nth(if descending { last - rank } else { rank }).unwrap_or(&Value::Null);
+    let nth =
+        |rank: i64| bag.nth(if descending { last - rank } else { rank }).unwrap_or(&Value::Null);
     if !continuous {
         return Ok(nth(((fraction * (last + 1) as f64).ceil() as i64 - 1).max(0)).clone());
     }

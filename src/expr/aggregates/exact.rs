@@ -17,7 +17,8 @@ pub(super) fn split(number: Number) -> (i64, i32) {
         Number::Int(int) => return (int, 0),
         Number::Float(float) => float,
     };
-    let (biased, fraction) = ((float.to_bits() >> 52 & 0x7FF) as i32, float.to_bits() & !(!0 << 52));
+    let (biased, fraction) =
+        ((float.to_bits() >> 52 & 0x7FF) as i32, float.to_bits() & !(!0 << 52));
     let magnitude = (fraction | u64::from(biased != 0) << 52) as i64;
     (if float < 0.0 { -magnitude } else { magnitude }, biased.max(1) - 1075)
 }

@@ -13,7 +13,11 @@ use crate::expr::{Context, Expr, Fault, Scalar};
 /// The entry of a row for `call`.
 pub(super) fn entry(call: &AggregateCall) -> Expr {
     let keys = call.order.iter().map(|key| {
-        Expr::Call(Arc::new(SortKey { descending: key.descending }), vec![key.value.clone()], call.span)
+        Expr::Call(
+            Arc::new(SortKey { descending: key.descending }),
+            vec![key.value.clone()],
+            call.span,
+        )
     });
     let rest = [Expr::Timestamp, Expr::Origin, call.argument.clone()];
     Expr::Array(keys.chain(rest).collect())
@@ -45,7 +49,9 @@ fn reversed(key: Value) -> Value {
             pair(0, Value::Array(units.map(Value::Int).collect()))
         }
         Value::Time(time) => pair(1, Value::Int(-time.0)),
-        Value::Int(int) => pair(2, int.checked_neg().map_or(Value::Float(-(int as f64)), Value::Int)),
+        Value::Int(int) => {
+            pair(2, int.checked_neg().map_or(Value::Float(-(int as f64)), Value::Int))
+        }
         Value::Float(float) => pair(2, Value::Float(-float)),
         Value::Bit(bit) => pair(3, Value::Bit(!bit)),
         _ => pair(4, Value::Null),
@@ -82,7 +88,11 @@ pub(super) fn top(entries: &Bag, count: usize) -> Value {
 }
 
 /// A user's aggregate over all the entries.
-pub(super) fn reduce(entries: &Bag, reducer: &dyn Reducer, context: &Context) -> Result<Value, Fault> {
+pub(super) fn reduce(
+    entries: &Bag,
+    reducer: &dyn Reducer,
+    context: &Context,
+) -> Result<Value, Fault> {
     let mut values = entries.values().map(parts).filter_map(|(_, time, value)| match time {
         Value::Time(time) => Some((*time, value.view())),
         _ => None,

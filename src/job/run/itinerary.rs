@@ -45,18 +45,32 @@ struct Finding {
 
 impl Itinerary {
     pub(super) fn hopeful(files: &FileInput) -> Itinerary {
-        Itinerary { next: 0.into(), route: Route::Hopeful(Mutex::new(vec![None; files.chunks().len()])) }
+        Itinerary {
+            next: 0.into(),
+            route: Route::Hopeful(Mutex::new(vec![None; files.chunks().len()])),
+        }
     }
 
     /// Whether an input's rows are in order whatever its files hold.
-    pub(super) fn is_known_to_be_ordered(program: &Program, input: usize, files: &FileInput) -> bool {
+    pub(super) fn is_known_to_be_ordered(
+        program: &Program,
+        input: usize,
+        files: &FileInput,
+    ) -> bool {
         let sources = program.sources(input);
         sources.is_empty()
-            || !sources.iter().any(|id| is_timed(program, *id)) && files.chunks().is_sorted_by_key(|chunk| chunk.arrival)
+            || !sources.iter().any(|id| is_timed(program, *id))
+                && files.chunks().is_sorted_by_key(|chunk| chunk.arrival)
     }
 
     /// Reads a whole input to find where its chunks start, and the least time in each.
-    pub(super) fn surveyed(program: &Program, input: usize, files: &FileInput, workers: usize, progress: &Progress) -> Result<Itinerary, RunError> {
+    pub(super) fn surveyed(
+        program: &Program,
+        input: usize,
+        files: &FileInput,
+        workers: usize,
+        progress: &Progress,
+    ) -> Result<Itinerary, RunError> {
         let sources = program.sources(input);
         let chunks = if sources.is_empty() { &[] } else { files.chunks() };
         let inspect = |reader: &mut Reader, chunk: usize, start: Option<u64>| {
@@ -64,17 +78,24 @@ impl Itinerary {
             let events = reader.read(chunk, start)?;
             let (start, stop) = (events.start, events.stop);
             let events = conform(program, input, events, chunks[chunk].arrival, &mut vec![]);
-            let least = sources.iter().map(|id| least_time(&program.stamp(*id, &events, &mut vec![])));
-            progress.bytes.fetch_add(chunks[chunk].positions.end - chunks[chunk].positions.start, Relaxed);
+            let least =
+                sources.iter().map(|id| least_time(&program.stamp(*id, &events, &mut vec![])));
+            progress
+                .bytes
+                .fetch_add(chunks[chunk].positions.end - chunks[chunk].positions.start, Relaxed);
             Ok::<_, RunError>(Finding { start, stop, least: least.collect() })
         };
         let (next, paths) = (AtomicUsize::new(0), program.paths(input));
         let found = Computation::side_by_side(workers, || {
             let mut reader = files.reader(&paths);
-            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|at| *at < chunks.len());
-            claimed.map(|chunk| Ok((chunk, inspect(&mut reader, chunk, None)?))).collect::<Result<Vec<_>, RunError>>()
+            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                .take_while(|at| *at < chunks.len());
+            claimed
+                .map(|chunk| Ok((chunk, inspect(&mut reader, chunk, None)?)))
+                .collect::<Result<Vec<_>, RunError>>()
         })?;
-        let mut found: Vec<_> = found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        let mut found: Vec<_> =
+            found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         found.sort_by_key(|(chunk, _)| *chunk);
 
         let mut reader = files.reader(&paths);
@@ -86,14 +107,19 @@ impl Itinerary {
         }
         let leading = sources.iter().position(|id| is_timed(program, *id)).unwrap_or(0);
         found.sort_by_key(|(_, finding)| finding.least[leading]);
-        Ok(Itinerary { next: 0.into(), route: Route::Surveyed(visits(&found, chunks, sources.len())) })
+        Ok(Itinerary {
+            next: 0.into(),
+            route: Route::Surveyed(visits(&found, chunks, sources.len())),
+        })
     }
 
     /// The next chunk that nobody has taken.
     pub(super) fn claim(&self) -> Option<Visit> {
         let next = self.next.fetch_add(1, Relaxed);
         match &self.route {
-            Route::Hopeful(seams) => (next < lock(seams).len()).then_some(Visit { chunk: next, start: None, then: None }),
+            Route::Hopeful(seams) => {
+                (next < lock(seams).len()).then_some(Visit { chunk: next, start: None, then: None })
+            }
             Route::Surveyed(visits) => visits.get(next).cloned(),
         }
     }
@@ -114,7 +140,9 @@ fn visits(found: &[(usize, Finding)], chunks: &[Chunk], sources: usize) -> Vec<V
     let mut later = vec![Epoch::END; sources];
     let visit = |(chunk, finding): &(usize, Finding)| {
         let then = Some(later.clone());
-        for (epoch, least) in later.iter_mut().zip(&finding.least).filter(|(_, t)| **t != Timestamp::NEVER) {
+        for (epoch, least) in
+            later.iter_mut().zip(&finding.least).filter(|(_, t)| **t != Timestamp::NEVER)
+        {
             *epoch = Epoch::finite(*least, chunks[*chunk].positions.start).min(*epoch);
         }
         Visit { chunk: *chunk, start: Some(finding.start), then }
@@ -152,6 +180,11 @@ impl Guess {
             self.least.push_front(least_time(rows));
             self.least.truncate(span);
         }
-        self.least.iter().copied().min().filter(|_| self.least.len() == span).unwrap_or(Timestamp::DAWN)
+        self.least
+            .iter()
+            .copied()
+            .min()
+            .filter(|_| self.least.len() == span)
+            .unwrap_or(Timestamp::DAWN)
     }
 }

@@ -115,7 +115,9 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
     let rejects = rejects.as_ref().map(Rejected::create_file).transpose()?;
     let inputs = run.open_inputs()?;
     let streams = || inputs.iter().zip(&run.plan.inputs).filter(|(_, input)| !input.is_reference);
-    let bytes = streams().flat_map(|(files, _)| files.chunks()).map(|c| c.positions.end - c.positions.start);
+    let bytes = streams()
+        .flat_map(|(files, _)| files.chunks())
+        .map(|c| c.positions.end - c.positions.start);
     progress.total_bytes.store(bytes.sum(), Relaxed);
 
     let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress };
@@ -125,7 +127,8 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
         if let Some(contradiction) = dates.contradiction() {
             return Err(connect::Error::new(location, contradiction).into());
         }
-        warnings.extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
+        warnings
+            .extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
     }
     let (rejected, first_rejects) = lock(&reading.rejects).finish(&inputs, rejects)?;
     let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
@@ -148,7 +151,8 @@ impl FileRun {
     fn open_inputs(&self) -> Result<Vec<FileInput>, connect::Error> {
         let mut inputs: Vec<FileInput> = Vec::new();
         for location in &self.inputs {
-            inputs.push(FileInput::open(location, inputs.last().map_or(0, FileInput::end_position))?);
+            inputs
+                .push(FileInput::open(location, inputs.last().map_or(0, FileInput::end_position))?);
         }
         Ok(inputs)
     }
@@ -174,7 +178,9 @@ impl Pass<'_> {
     fn in_one_go(&self) -> Result<Option<Finished>, RunError> {
         let program = self.run.program();
         let mut inputs = self.inputs.iter().enumerate();
-        if self.run.limit.is_some() && !inputs.all(|(at, files)| Itinerary::is_known_to_be_ordered(&program, at, files)) {
+        if self.run.limit.is_some()
+            && !inputs.all(|(at, files)| Itinerary::is_known_to_be_ordered(&program, at, files))
+        {
             return Ok(None);
         }
         self.read(program, self.inputs.iter().map(Itinerary::hopeful).collect())
@@ -183,24 +189,38 @@ impl Pass<'_> {
     fn after_a_survey(&self) -> Result<Finished, RunError> {
         self.progress.begin_pass()?;
         self.outputs.iter().try_for_each(|output| output.restart())?;
-        let survey = |(input, files)| Itinerary::surveyed(&self.run.program(), input, files, self.run.workers, self.progress);
+        let survey = |(input, files)| {
+            Itinerary::surveyed(&self.run.program(), input, files, self.run.workers, self.progress)
+        };
         let itineraries = self.inputs.iter().enumerate().map(survey).collect::<Result<_, _>>()?;
         let changed = || connect::Error::new("the input", "it changed while it was being read");
         Ok(self.read(self.run.program(), itineraries)?.ok_or_else(changed)?)
     }
 
-    fn read(&self, program: Program, itineraries: Vec<Itinerary>) -> Result<Option<Finished>, RunError> {
+    fn read(
+        &self,
+        program: Program,
+        itineraries: Vec<Itinerary>,
+    ) -> Result<Option<Finished>, RunError> {
         self.progress.begin_pass()?;
         let rejects = RejectLog::new(self.run.rejects.is_some())?;
-        let reading = Reading::new(program, self.inputs, itineraries, self.outputs, rejects, self.progress)?;
+        let reading =
+            Reading::new(program, self.inputs, itineraries, self.outputs, rejects, self.progress)?;
         let reading = Arc::new(reading);
         let sinks = self.outputs.iter().map(|output| Sink::Ordered(output.clone())).collect();
-        let workers = Computation::start(reading.program.clone(), sinks, self.run.workers, self.progress.stop.clone())?;
+        let workers = Computation::start(
+            reading.program.clone(),
+            sinks,
+            self.run.workers,
+            self.progress.stop.clone(),
+        )?;
         let task = reading.clone();
-        let outcomes = workers.on_every_worker(move |runner| (task.work(runner), runner.stats()))?;
+        let outcomes =
+            workers.on_every_worker(move |runner| (task.work(runner), runner.stats()))?;
         self.progress.check()?;
 
-        let (mut nodes, mut in_order) = (vec![NodeStats::default(); self.run.plan.nodes.len()], true);
+        let (mut nodes, mut in_order) =
+            (vec![NodeStats::default(); self.run.plan.nodes.len()], true);
         for (outcome, stats) in outcomes {
             match outcome {
                 Ok(()) | Err(Interrupt::Stopped) => {}

@@ -27,7 +27,12 @@ struct Draft {
 impl Output {
     pub(super) fn new(file: FileOutput, limit: Option<u64>, stop: Arc<AtomicBool>) -> Output {
         let encoder = file.encoder().clone();
-        Output { encoder, limit, stop, draft: Mutex::new(Draft { file: Some(file), rows: 0, failure: None }) }
+        Output {
+            encoder,
+            limit,
+            stop,
+            draft: Mutex::new(Draft { file: Some(file), rows: 0, failure: None }),
+        }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -59,7 +64,9 @@ impl OrderedSink for Output {
     }
 
     fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>) {
-        let Draft { file: Some(file), rows: written, failure } = &mut *lock(&self.draft) else { return };
+        let Draft { file: Some(file), rows: written, failure } = &mut *lock(&self.draft) else {
+            return;
+        };
         let count = (rows.len() as u64).min(self.limit.map_or(u64::MAX, |limit| limit - *written));
         *written += count;
         if let Err(error) = rows.take(count as usize).try_for_each(|row| file.write(row)) {

@@ -90,7 +90,14 @@ impl Reading {
             inputs.push(input);
         }
         let (program, outputs, progress) = (Arc::new(program), outputs.to_vec(), progress.clone());
-        Ok(Reading { program, inputs, rejects: Mutex::new(rejects), outputs, progress, tickets: 0.into() })
+        Ok(Reading {
+            program,
+            inputs,
+            rejects: Mutex::new(rejects),
+            outputs,
+            progress,
+            tickets: 0.into(),
+        })
     }
 
     /// One worker's whole part in the pass. If it gives up, so do the others.
@@ -102,13 +109,25 @@ impl Reading {
         let feed = |(input, own): (usize, &Input)| Feed {
             input,
             reader: own.files.reader(&self.program.paths(input)),
-            sources: self.program.sources(input).into_iter().map(|id| (id, Guess::default())).collect(),
+            sources: self
+                .program
+                .sources(input)
+                .into_iter()
+                .map(|id| (id, Guess::default()))
+                .collect(),
         };
-        let mut feeds: Vec<_> = self.inputs.iter().enumerate().map(feed).filter(|f| !f.sources.is_empty()).collect();
+        let mut feeds: Vec<_> =
+            self.inputs.iter().enumerate().map(feed).filter(|f| !f.sources.is_empty()).collect();
         // The input that is furthest behind goes next, so that those which are joined keep in step.
-        while let Some(next) = (0..feeds.len()).min_by_key(|at| self.event_time_reached(&feeds[*at], runner)) {
+        while let Some(next) =
+            (0..feeds.len()).min_by_key(|at| self.event_time_reached(&feeds[*at], runner))
+        {
             let Some(visit) = self.inputs[feeds[next].input].itinerary.claim() else {
-                feeds.remove(next).sources.iter().for_each(|(id, _)| runner.advance(*id, Epoch::END));
+                feeds
+                    .remove(next)
+                    .sources
+                    .iter()
+                    .for_each(|(id, _)| runner.advance(*id, Epoch::END));
                 continue;
             };
             let ticket = self.tickets.fetch_add(1, Relaxed);
@@ -125,12 +144,18 @@ impl Reading {
     }
 
     fn event_time_reached(&self, feed: &Feed, runner: &Runner) -> Option<Epoch> {
-        let sources = feed.sources.iter().map(|(id, _)| (!is_timed(&self.program, *id), runner.epoch(*id)));
+        let sources =
+            feed.sources.iter().map(|(id, _)| (!is_timed(&self.program, *id), runner.epoch(*id)));
         sources.min().map(|(_, epoch)| epoch)
     }
 
     /// Sends one chunk into each source of its input, and gives what was set aside on the way.
-    fn visit(&self, feed: &mut Feed, visit: &Visit, runner: &mut Runner) -> Result<Vec<Reject>, Interrupt> {
+    fn visit(
+        &self,
+        feed: &mut Feed,
+        visit: &Visit,
+        runner: &mut Runner,
+    ) -> Result<Vec<Reject>, Interrupt> {
         let input = &self.inputs[feed.input];
         let chunk = &input.files.chunks()[visit.chunk];
         let events = feed.reader.read(visit.chunk, visit.start)?;
@@ -173,7 +198,13 @@ fn load_reference(program: &mut Program, at: usize, input: &Input) -> Result<Vec
 }
 
 /// Decoded events that arrived together, as the rows of an input.
-pub(super) fn conform(program: &Program, input: usize, events: Events, arrival: Timestamp, rejects: &mut Vec<Reject>) -> Batch {
+pub(super) fn conform(
+    program: &Program,
+    input: usize,
+    events: Events,
+    arrival: Timestamp,
+    rejects: &mut Vec<Reject>,
+) -> Batch {
     let malformed = |(position, message)| Reject {
         origin: Origin::event(position),
         time: arrival,

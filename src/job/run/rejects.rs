@@ -89,8 +89,15 @@ impl RejectLog {
             let end = index.last().map_or(0, |last| last.message.0 + last.message.1 as u64);
             let mut messages = Vec::new();
             for Reject { origin, time, reason, message, .. } in &rejects {
-                let (message_hash, place) = (xxh3_64(message.as_bytes()), (end + messages.len() as u64, message.len()));
-                index.push(Spooled { origin: *origin, time: *time, reason: *reason, message_hash, message: place });
+                let (message_hash, place) =
+                    (xxh3_64(message.as_bytes()), (end + messages.len() as u64, message.len()));
+                index.push(Spooled {
+                    origin: *origin,
+                    time: *time,
+                    reason: *reason,
+                    message_hash,
+                    message: place,
+                });
                 messages.extend_from_slice(message.as_bytes());
             }
             spool.write_all(&messages).map_err(spool_error)?;
@@ -102,9 +109,14 @@ impl RejectLog {
     }
 
     /// Writes them all to `file`, and gives their number and the first few.
-    pub(super) fn finish(&mut self, inputs: &[FileInput], file: Option<FileOutput>) -> Result<(u64, Vec<Rejected>), Error> {
+    pub(super) fn finish(
+        &mut self,
+        inputs: &[FileInput],
+        file: Option<FileOutput>,
+    ) -> Result<(u64, Vec<Rejected>), Error> {
         let mut finder = Finder::new(inputs);
-        let first = self.first.drain(..).map(|reject| finder.describe(reject)).collect::<Result<_, _>>()?;
+        let first =
+            self.first.drain(..).map(|reject| finder.describe(reject)).collect::<Result<_, _>>()?;
         if let Some((mut file, (spool, mut index))) = file.zip(self.all.take()) {
             index.sort_unstable();
             let mut finder = Finder::new(inputs);
@@ -112,8 +124,11 @@ impl RejectLog {
                 let mut message = vec![0; length];
                 spool.read_exact_at(&mut message, start).map_err(spool_error)?;
                 let message = String::from_utf8_lossy(&message).into_owned();
-                let rejected = finder.describe(Reject { origin, time, reason, message, diff: 1 })?;
-                file.write(&serde_json::to_vec(&rejected).map_err(|error| spool_error(error.into()))?)?;
+                let rejected =
+                    finder.describe(Reject { origin, time, reason, message, diff: 1 })?;
+                file.write(
+                    &serde_json::to_vec(&rejected).map_err(|error| spool_error(error.into()))?,
+                )?;
                 file.write(b"\n")?;
             }
             file.commit()?;
@@ -130,10 +145,16 @@ impl Finder {
         Finder(inputs.iter().map(|input| (input.end_position(), input.locator())).collect())
     }
 
-    fn describe(&mut self, Reject { origin, time, reason, message, .. }: Reject) -> Result<Rejected, Error> {
-        let locate = |position| self.0.iter_mut().find(|(end, _)| position < *end).map(|(_, l)| l.place(position));
+    fn describe(
+        &mut self,
+        Reject { origin, time, reason, message, .. }: Reject,
+    ) -> Result<Rejected, Error> {
+        let locate = |position| {
+            self.0.iter_mut().find(|(end, _)| position < *end).map(|(_, l)| l.place(position))
+        };
         let place = origin.event_position().and_then(locate).transpose()?;
-        let (line, window_end) = (place.as_ref().map(|place| place.line), place.is_none().then(|| time.to_string()));
+        let (line, window_end) =
+            (place.as_ref().map(|place| place.line), place.is_none().then(|| time.to_string()));
         let (file, event) = place.map(|place| (place.file, place.excerpt)).unzip();
         Ok(Rejected { reason, message, file, line, event, window_end })
     }

@@ -17,11 +17,18 @@ impl Reading {
         let mut warnings = Vec::new();
         for (input, planned) in self.inputs.iter().zip(&self.program.plan.inputs) {
             let fields = planned.fields.iter().filter(|field| !field.in_metadata).zip(&input.seen);
-            let unseen: Vec<_> = fields.filter(|(field, seen)| field.mention.0.is_some() && !seen.load(Relaxed)).collect();
+            let unseen: Vec<_> = fields
+                .filter(|(field, seen)| field.mention.0.is_some() && !seen.load(Relaxed))
+                .collect();
             let events = if unseen.is_empty() { vec![] } else { first_events(&input.files)? };
             for (field, _) in unseen.into_iter().filter(|_| !events.is_empty()) {
-                let message = format!("no event of `{}` had the field `{}`", planned.name, field.path.join("."));
-                let warning = Diagnostic::warning(message).at(field.mention.0.unwrap_or_default(), "always NULL");
+                let message = format!(
+                    "no event of `{}` had the field `{}`",
+                    planned.name,
+                    field.path.join(".")
+                );
+                let warning = Diagnostic::warning(message)
+                    .at(field.mention.0.unwrap_or_default(), "always NULL");
                 warnings.push(warning.hint(advice(&events, &field.path)));
             }
         }
@@ -55,10 +62,13 @@ fn advice(events: &[Record], path: &[Name]) -> String {
             inner => (records, found) = (inner, found + 1),
         }
     }
-    let names: BTreeSet<&str> = records.iter().flat_map(|record| record.shape().iter()).map(Name::as_str).collect();
+    let names: BTreeSet<&str> =
+        records.iter().flat_map(|record| record.shape().iter()).map(Name::as_str).collect();
     let shown = |name: &str| format!("`{}`", name.escape_debug());
     match nearest(&path[found], names.iter().copied()) {
-        Some(name) if crate::data::same_name(name, &path[found]) => format!("{} is not a record", shown(name)),
+        Some(name) if crate::data::same_name(name, &path[found]) => {
+            format!("{} is not a record", shown(name))
+        }
         Some(name) => format!("did you mean {}?", shown(name)),
         None => {
             let more = if names.len() > LISTED { " and more" } else { "" };

@@ -32,14 +32,21 @@ impl Clock {
 
     /// The clock of a source with no `TIMESTAMP BY`, whose watermark is the time of arrival.
     pub(super) fn of_arrivals() -> Clock {
-        Clock::new(TimeSettings { out_of_order: 0, on_late: OnLate::Adjust, revise_for: 0, late_arrival: Some(0) })
+        Clock::new(TimeSettings {
+            out_of_order: 0,
+            on_late: OnLate::Adjust,
+            revise_for: 0,
+            late_arrival: Some(0),
+        })
     }
 
     /// The watermark when the wall clock says `now`, if this source has any say in it yet.
     pub(super) fn tick(&mut self, now: Timestamp) -> Option<Timestamp> {
         let moved_on = match (self.settings.late_arrival, self.front) {
             (Some(tolerance), _) => now.plus(-tolerance),
-            (None, Some((front, arrival))) => front.plus(now.0 - arrival.0 - self.settings.out_of_order),
+            (None, Some((front, arrival))) => {
+                front.plus(now.0 - arrival.0 - self.settings.out_of_order)
+            }
             (None, None) => return None,
         };
         self.watermark = self.watermark.max(moved_on);
@@ -53,12 +60,21 @@ impl Clock {
 
     /// Judges the rows of one message, whose columns from `width` on are the keys of `OVER`. Results
     /// have been given up to `delivered`. Gives the rows that are kept, with their final times.
-    pub(super) fn admit(&mut self, rows: &Batch, width: usize, arrival: Timestamp, delivered: Timestamp, rejects: &mut Vec<Reject>) -> Batch {
+    pub(super) fn admit(
+        &mut self,
+        rows: &Batch,
+        width: usize,
+        arrival: Timestamp,
+        delivered: Timestamp,
+        rejects: &mut Vec<Reject>,
+    ) -> Batch {
         let before = self.tick(arrival).unwrap_or(Timestamp::DAWN).max(delivered);
         let keys = &rows.columns[width..];
-        let (mut kept, mut times) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        let (mut kept, mut times) =
+            (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
         for (row, time) in rows.times.iter().enumerate() {
-            let substream = (!keys.is_empty() && self.settings.on_late != OnLate::Revise).then(|| key::of_row(keys, row));
+            let substream = (!keys.is_empty() && self.settings.on_late != OnLate::Revise)
+                .then(|| key::of_row(keys, row));
             match self.judge(*time, arrival, before, substream) {
                 Ok(time) => {
                     kept.push(row as u32);
@@ -76,14 +92,21 @@ impl Clock {
 
     /// The time that an event gets, or why it is set aside. `before` is the watermark as it stood
     /// before the event's message.
-    fn judge(&mut self, mut time: Timestamp, arrival: Timestamp, before: Timestamp, substream: Option<Key>) -> Result<Timestamp, (Reason, String)> {
+    fn judge(
+        &mut self,
+        mut time: Timestamp,
+        arrival: Timestamp,
+        before: Timestamp,
+        substream: Option<Key>,
+    ) -> Result<Timestamp, (Reason, String)> {
         let TimeSettings { out_of_order, on_late, revise_for, late_arrival } = self.settings;
         if time > arrival.plus(EARLY_TOLERANCE) {
             return Err((Reason::Early, "more than 5 minutes before its time".into()));
         }
         if let Some(tolerance) = late_arrival.filter(|tolerance| time < arrival.plus(-tolerance)) {
             if on_late != OnLate::Adjust {
-                let cause = format!("later than late_arrival = {} allows", format_duration(tolerance));
+                let cause =
+                    format!("later than late_arrival = {} allows", format_duration(tolerance));
                 return Err((Reason::LateArrival, cause));
             }
             time = arrival.plus(-tolerance);
@@ -94,11 +117,17 @@ impl Clock {
         match on_late {
             OnLate::Adjust => time = time.max(watermark),
             OnLate::Reject if time < watermark => {
-                let cause = format!("when out_of_order = {} had let the watermark reach {watermark}", format_duration(out_of_order));
+                let cause = format!(
+                    "when out_of_order = {} had let the watermark reach {watermark}",
+                    format_duration(out_of_order)
+                );
                 return Err((Reason::OutOfOrder, cause));
             }
             OnLate::Revise if time < watermark.plus(-revise_for) => {
-                let cause = format!("more than revise_for = {} behind the watermark {watermark}", format_duration(revise_for));
+                let cause = format!(
+                    "more than revise_for = {} behind the watermark {watermark}",
+                    format_duration(revise_for)
+                );
                 return Err((Reason::OutOfOrder, cause));
             }
             _ => {}

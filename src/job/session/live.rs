@@ -27,7 +27,11 @@ pub struct LiveSession {
 }
 
 impl LiveSession {
-    pub(super) fn new(plan: Arc<Plan>, options: SessionOptions, time: TimeSettings) -> Result<LiveSession, SessionError> {
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        options: SessionOptions,
+        time: TimeSettings,
+    ) -> Result<LiveSession, SessionError> {
         let clock = |(id, node): (NodeId, &Node)| match node {
             Node::Source(source) if source.time.is_some() => Some((id, Clock::new(time))),
             Node::Source(_) => Some((id, Clock::of_arrivals())),
@@ -49,12 +53,21 @@ impl LiveSession {
 
     /// Adds the events of one message, which arrived at `arrival`, to the stream called `input`.
     /// They take effect at the next [`tick`](Self::tick).
-    pub fn send(&mut self, input: &str, events: impl IntoIterator<Item = Record>, arrival: Timestamp) -> Result<(), SessionError> {
+    pub fn send(
+        &mut self,
+        input: &str,
+        events: impl IntoIterator<Item = Record>,
+        arrival: Timestamp,
+    ) -> Result<(), SessionError> {
         let (input, now) = (self.rounds.stream(input)?, self.now.max(arrival));
-        let events: Vec<_> = events.into_iter().map(|event| self.rounds.admit(event, now)).collect::<Result<_, _>>()?;
+        let events: Vec<_> = events
+            .into_iter()
+            .map(|event| self.rounds.admit(event, now))
+            .collect::<Result<_, _>>()?;
         self.now = now.min(Timestamp::LAST);
         for (source, rows) in self.rounds.stamp(input, &events) {
-            let (width, delivered) = (self.rounds.program.plan.width(source), self.delivered[self.leaders[source]]);
+            let (width, delivered) =
+                (self.rounds.program.plan.width(source), self.delivered[self.leaders[source]]);
             if let Some(clock) = self.clocks.get_mut(&source).filter(|_| !rows.is_empty()) {
                 let rows = clock.admit(&rows, width, self.now, delivered, &mut self.rounds.rejects);
                 self.rounds.gathered.push((source, rows));
@@ -94,8 +107,12 @@ fn leaders(plan: &Plan) -> Vec<NodeId> {
     let mut leaders: Vec<_> = (0..plan.nodes.len()).collect();
     for (id, node) in plan.nodes.iter().enumerate() {
         for input in node.inputs() {
-            let (first, second) = (leaders[id].min(leaders[input]), leaders[id].max(leaders[input]));
-            leaders.iter_mut().filter(|leader| **leader == second).for_each(|leader| *leader = first);
+            let (first, second) =
+                (leaders[id].min(leaders[input]), leaders[id].max(leaders[input]));
+            leaders
+                .iter_mut()
+                .filter(|leader| **leader == second)
+                .for_each(|leader| *leader = first);
         }
     }
     leaders

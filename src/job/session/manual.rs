@@ -40,9 +40,15 @@ impl Receipt {
 
 impl Session {
     pub(super) fn new(plan: Arc<Plan>, options: SessionOptions) -> Result<Session, SessionError> {
-        let (pushed, revise_for) = (vec![Vec::new(); plan.inputs.len()], options.revise_for.map(|ticks| ticks.max(0)));
+        let (pushed, revise_for) =
+            (vec![Vec::new(); plan.inputs.len()], options.revise_for.map(|ticks| ticks.max(0)));
         let revision = if revise_for.is_some() { Revision::Retractions } else { Revision::None };
-        Ok(Session { rounds: Rounds::new(plan, options, revision)?, pushed, watermark: Timestamp::DAWN, revise_for })
+        Ok(Session {
+            rounds: Rounds::new(plan, options, revision)?,
+            pushed,
+            watermark: Timestamp::DAWN,
+            revise_for,
+        })
     }
 
     /// Adds an event to the stream called `input`. Without `TIMESTAMP BY`, its time is now.
@@ -51,7 +57,12 @@ impl Session {
     }
 
     /// As [`push`](Self::push), for an event that arrived at a given time.
-    pub fn push_at(&mut self, input: &str, event: Record, arrival: Timestamp) -> Result<Receipt, SessionError> {
+    pub fn push_at(
+        &mut self,
+        input: &str,
+        event: Record,
+        arrival: Timestamp,
+    ) -> Result<Receipt, SessionError> {
         let (input, event) = (self.rounds.stream(input)?, self.rounds.admit(event, arrival)?);
         self.queue(input, event.clone());
         Ok(Receipt { session: Arc::downgrade(&self.rounds.program), input, event })
@@ -60,7 +71,9 @@ impl Session {
     /// Takes an event back, as if it had never been pushed. If it is by now further behind the
     /// watermark than `revise_for`, it stays, and the retraction is set aside.
     pub fn retract(&mut self, receipt: Receipt) -> Result<(), SessionError> {
-        if self.revise_for.is_none() || receipt.session.as_ptr() != Arc::as_ptr(&self.rounds.program) {
+        if self.revise_for.is_none()
+            || receipt.session.as_ptr() != Arc::as_ptr(&self.rounds.program)
+        {
             return Err(SessionError::CannotRetract);
         }
         self.queue(receipt.input, Event { diff: -1, ..receipt.event });
@@ -101,11 +114,16 @@ impl Session {
         let (events, horizon) = (std::mem::take(&mut self.pushed[input]), self.horizon());
         for (source, mut rows) in self.rounds.stamp(input, &events) {
             if rows.times.iter().any(|time| *time < horizon) {
-                let (late, kept): (Vec<_>, Vec<_>) = (0..rows.len() as u32).partition(|row| rows.times[*row as usize] < horizon);
+                let (late, kept): (Vec<_>, Vec<_>) =
+                    (0..rows.len() as u32).partition(|row| rows.times[*row as usize] < horizon);
                 self.rounds.rejects.extend(late.into_iter().map(|row| {
                     let what = if rows.diffs[row as usize] < 0 { "retraction" } else { "event" };
-                    let message = format!("the {what} came when results before {horizon} were final");
-                    Reject { diff: 1, ..Reject::of_row(&rows, row as usize, Reason::OutOfOrder, message) }
+                    let message =
+                        format!("the {what} came when results before {horizon} were final");
+                    Reject {
+                        diff: 1,
+                        ..Reject::of_row(&rows, row as usize, Reason::OutOfOrder, message)
+                    }
                 }));
                 rows = rows.take(&kept);
             }

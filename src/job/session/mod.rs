@@ -51,7 +51,11 @@ impl Query {
 
     /// Starts a session whose watermark follows the events and the clock, as a live job's does.
     /// `time` takes the place of the options' `revise_for`.
-    pub fn start_live(&self, options: SessionOptions, time: TimeSettings) -> Result<LiveSession, SessionError> {
+    pub fn start_live(
+        &self,
+        options: SessionOptions,
+        time: TimeSettings,
+    ) -> Result<LiveSession, SessionError> {
         LiveSession::new(self.plan.clone(), options, time)
     }
 }

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use super::{Change, Changes, SessionError, SessionOptions};
-use crate::data::{Batch, BatchBuilder, Diff, Origin, Record, Shape, Timestamp, ValueRef, same_name};
+use crate::data::{
+    Batch, BatchBuilder, Diff, Origin, Record, Shape, Timestamp, ValueRef, same_name,
+};
 use crate::dataflow::{Computation, Epoch, Program, Reject, Revision, Sink, net_changes};
 use crate::plan::{NodeId, Output, Plan};
 
@@ -32,14 +34,29 @@ pub(super) struct Rounds {
 }
 
 impl Rounds {
-    pub(super) fn new(plan: Arc<Plan>, options: SessionOptions, revision: Revision) -> Result<Rounds, SessionError> {
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        options: SessionOptions,
+        revision: Revision,
+    ) -> Result<Rounds, SessionError> {
         let mut program = Program::new(plan.clone(), &vec![None; plan.inputs.len()], revision);
         let mut rejects = Vec::new();
         for (at, input) in plan.inputs.iter().enumerate().filter(|(_, input)| input.is_reference) {
             let given = options.references.iter().find(|(name, _)| same_name(name, &input.name));
-            let (_, rows) = given.ok_or_else(|| SessionError::MissingReference(input.name.clone()))?;
-            let event = |(position, record): (u64, &Record)| Event { record: record.clone(), position, arrival: Timestamp(0), diff: 1 };
-            let table = conform(&program, at, &(0..).zip(rows).map(event).collect::<Vec<_>>(), &mut rejects);
+            let (_, rows) =
+                given.ok_or_else(|| SessionError::MissingReference(input.name.clone()))?;
+            let event = |(position, record): (u64, &Record)| Event {
+                record: record.clone(),
+                position,
+                arrival: Timestamp(0),
+                diff: 1,
+            };
+            let table = conform(
+                &program,
+                at,
+                &(0..).zip(rows).map(event).collect::<Vec<_>>(),
+                &mut rejects,
+            );
             program.load_reference(at, &[table], &mut rejects);
         }
         let (program, sinks) = (Arc::new(program), vec![Sink::Collect; plan.outputs.len()]);
@@ -55,7 +72,11 @@ impl Rounds {
     }
 
     /// Gives an event the next position.
-    pub(super) fn admit(&mut self, record: Record, arrival: Timestamp) -> Result<Event, SessionError> {
+    pub(super) fn admit(
+        &mut self,
+        record: Record,
+        arrival: Timestamp,
+    ) -> Result<Event, SessionError> {
         let arrival = arrival.checked_add(0).ok_or(SessionError::ArrivalOutOfRange)?;
         self.positions += 1;
         Ok(Event { record, position: self.positions - 1, arrival, diff: 1 })
@@ -70,7 +91,10 @@ impl Rounds {
 
     /// Sends in what was gathered, moves each node to its watermark and horizon, and gives the
     /// changes. Nodes that are connected must be given the same.
-    pub(super) fn run(&mut self, times: impl Fn(NodeId) -> (Timestamp, Timestamp)) -> Result<Changes, SessionError> {
+    pub(super) fn run(
+        &mut self,
+        times: impl Fn(NodeId) -> (Timestamp, Timestamp),
+    ) -> Result<Changes, SessionError> {
         self.round += 1;
         let plan = self.program.plan.clone();
         let epoch = |id| match times(id) {
@@ -95,8 +119,15 @@ impl Rounds {
             batches.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
             self.rejects.append(&mut rejects);
         }
-        let rows = plan.outputs.iter().zip(&batches).flat_map(|(output, batches)| changes(output, batches));
-        Ok(Changes { rows: rows.collect(), rejects: Reject::net(std::mem::take(&mut self.rejects)) })
+        let rows = plan
+            .outputs
+            .iter()
+            .zip(&batches)
+            .flat_map(|(output, batches)| changes(output, batches));
+        Ok(Changes {
+            rows: rows.collect(),
+            rejects: Reject::net(std::mem::take(&mut self.rejects)),
+        })
     }
 
     /// How many keys, rows and groups the operators held after the last round.
@@ -108,14 +139,16 @@ impl Rounds {
 /// Picks out the fields that the plan reads.
 fn conform(program: &Program, input: usize, events: &[Event], rejects: &mut Vec<Reject>) -> Batch {
     let paths = program.paths(input);
-    let (mut rows, mut missing) = (BatchBuilder::new(paths.len(), events.len()), vec![Vec::new(); paths.len()]);
+    let (mut rows, mut missing) =
+        (BatchBuilder::new(paths.len(), events.len()), vec![Vec::new(); paths.len()]);
     for (row, event) in (0..).zip(events) {
         let columns = rows.row(event.arrival, Origin::event(event.position), event.diff);
         for ((column, path), missing) in columns.iter_mut().zip(&paths).zip(&mut missing) {
-            let value = path.iter().try_fold(ValueRef::Record(&event.record), |value, name| match value {
-                ValueRef::Record(record) => record.get(name).map(|field| field.view()),
-                _ => None,
-            });
+            let value =
+                path.iter().try_fold(ValueRef::Record(&event.record), |value, name| match value {
+                    ValueRef::Record(record) => record.get(name).map(|field| field.view()),
+                    _ => None,
+                });
             column.push(value.unwrap_or(ValueRef::Null));
             missing.extend(value.is_none().then_some(row));
         }
