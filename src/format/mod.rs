@@ -3,6 +3,7 @@
 //! A [`Layout`] is what the first bytes of a text say about all of it. With it, a [`Decoder`] can
 //! begin at any event, so the parts of one text can be decoded side by side.
 
+mod block;
 mod csv;
 mod decoder;
 mod encoder;

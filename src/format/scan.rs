@@ -1,28 +1,17 @@
 //! Searching bytes, for both JSON and CSV.
 
+use super::block::{BLOCK, special};
+
 /// Where the first `"`, `other` or control character at or after `at` is, or else the length.
-///
-/// Most fields are shorter than it takes a general search to get going.
 #[inline(always)]
 pub fn find_special(bytes: &[u8], mut at: usize, other: u8) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-        use std::arch::x86_64::*;
-        // SAFETY: every x86-64 processor has SSE2, and the load is of the 16 bytes of `block`.
-        let found = unsafe {
-            let block = _mm_loadu_si128(block.as_ptr().cast());
-            let quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8(b'"' as i8));
-            let others = _mm_cmpeq_epi8(block, _mm_set1_epi8(other as i8));
-            let controls = _mm_cmpeq_epi8(block, _mm_min_epu8(block, _mm_set1_epi8(0x1f)));
-            _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, others), controls))
-        };
-        if found != 0 {
-            return at + found.trailing_zeros() as usize;
+    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        match special(block, other) {
+            0 => at += BLOCK,
+            found => return at + found.trailing_zeros() as usize,
         }
-        at += 16;
     }
-    at = skip(bytes, at, |byte| byte != b'"' && byte != other && byte >= b' ');
-    at
+    skip(bytes, at, |byte| byte != b'"' && byte != other && byte >= b' ')
 }
 
 /// The first place at or after `at` whose byte is not `skipped`, or else the length.

@@ -22,6 +22,18 @@ pub struct Ambiguous;
 impl Numbers {
     /// Whether `text` is a number that has another spelling, which is then in `clean`.
     pub fn respell(self, text: &str, clean: &mut String) -> Result<bool, Ambiguous> {
+        // Most numbers have no mark, or only the one expected.
+        let (whole, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+        match (self, rest.as_bytes()) {
+            (_, []) => return Ok(false),
+            (Numbers::Known(Decimal::Point), [b'.', ..]) if digits(&rest[1..]) => return Ok(false),
+            (Numbers::Known(Decimal::Comma), [b',', ..]) if digits(whole) && digits(&rest[1..]) => {
+                clean.clear();
+                clean.extend([whole, ".", &rest[1..]]);
+                return Ok(true);
+            }
+            _ => {}
+        }
         let mark = match (self, Spelling::of(text)) {
             (Numbers::Known(Decimal::Verbatim), _) | (_, Spelling::Text | Spelling::Digits) => {
                 return Ok(false);
@@ -127,10 +139,6 @@ fn symbols(mark: Decimal) -> (char, char) {
 
 /// The marks in `text`, if it is a number with this decimal mark.
 fn read(text: &str, mark: Decimal) -> Option<Marks> {
-    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    fn unsigned(text: &str) -> &str {
-        text.strip_prefix(['-', '+']).unwrap_or(text)
-    }
     let text = unsigned(text.trim());
     let (decimal, thousands) = symbols(mark);
     let length = text.bytes().take_while(u8::is_ascii_digit).count();
@@ -153,4 +161,12 @@ fn read(text: &str, mark: Decimal) -> Option<Marks> {
         None if groups == 3 && text.contains('.') => None,
         None => Some(if groups > 0 { Marks::Groups } else { Marks::None }),
     }
+}
+
+fn digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn unsigned(text: &str) -> &str {
+    text.strip_prefix(['-', '+']).unwrap_or(text)
 }

@@ -59,8 +59,9 @@ impl Decoder {
                 Stop::Done(start) if start < until.min(window.bytes.len()) => start,
                 stop => return stop,
             };
-            if let Some(length) = self.templates.decode(text.from(at), &mut self.parser, events) {
-                events.positions.push(window.position + at as u64);
+            let stretch = (window.position + at as u64, until - at);
+            let length = self.templates.decode(text.from(at), stretch, &mut self.parser, events);
+            if length > 0 {
                 at += length;
             } else if let Some(end) = self.parse(framing, window, at, events) {
                 at = end;

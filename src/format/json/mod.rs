@@ -3,6 +3,7 @@
 mod decoder;
 mod framing;
 mod keys;
+mod number;
 mod parse;
 mod recover;
 mod template;

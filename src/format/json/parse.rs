@@ -224,11 +224,11 @@ impl Parser {
     /// Makes a record of the values kept last, and sends it where it is used.
     #[inline]
     pub fn deliver_record(&mut self, shape: Shape, usage: Use, columns: &mut [Column]) {
-        let values = self.kept.drain(self.kept.len() - shape.len()..).collect::<Box<[Value]>>();
+        let values = self.kept.split_off(self.kept.len() - shape.len());
         self.deliver_owned(Record::new(shape, values).into(), usage, columns);
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver_owned(&mut self, value: Value, usage: Use, columns: &mut [Column]) {
         match usage {
             Use { column: Some(column), kept: false } => columns[column].push_owned(value),

@@ -8,19 +8,21 @@
 //! Invariant: a template accepts only what the parser accepts, with the same result. Its runs come
 //! from an event that the parser accepted, and a value that is not plain goes to the parser.
 
+use std::cell::Cell;
 use std::ops::Range;
 
+use super::number::{GLANCE, Plain};
 use super::parse::{Action, Parser, Target, Use};
-use crate::data::ValueRef;
+use crate::data::{Column, Shape, ValueRef};
 use crate::format::Events;
+use crate::format::block::{BLOCK, Block, same, special};
 use crate::format::scan::find_special;
 
 const MOST_STEPS: usize = 1 << 14;
 /// How many layouts may part at one step.
 const MOST_BRANCHES: usize = 48;
-const LONGEST_RUN: usize = 512;
 /// A hit earns one point, up to this many, and a miss costs two.
-const FULL_CREDIT: u32 = 4096;
+const FULL_CREDIT: usize = 4096;
 /// How many events go straight to the parser once the credit is spent.
 const REST: u32 = 1 << 16;
 
@@ -28,7 +30,7 @@ const REST: u32 = 1 << 16;
 pub struct Templates {
     /// A step is followed by the next one in the list.
     steps: Vec<Step>,
-    credit: u32,
+    credit: usize,
     resting: u32,
 }
 
@@ -37,47 +39,38 @@ struct Step {
     then: Then,
     /// The step to try if this one does not fit.
     otherwise: Option<u32>,
+    /// The length of the last short text that this step read.
+    text_length: Cell<u8>,
 }
 
-#[derive(PartialEq)]
-enum Then {
-    Do(Action),
-    /// The event is over, and lacks these columns.
-    Finish(Box<[usize]>),
-}
-
-/// Bytes that must be there, the first 16 ready to be compared at once.
+/// Bytes that must be there.
 #[derive(PartialEq)]
 struct Run {
-    head: [u64; 2],
-    mask: [u64; 2],
-    tail: Box<[u8]>,
-    length: usize,
+    bytes: Block,
+    /// A bit for each byte that is only padding.
+    padding: u32,
+    length: u8,
 }
 
 impl Run {
-    fn new(bytes: &[u8]) -> Run {
-        let (first, tail) = bytes.split_at(bytes.len().min(16));
-        let (mut head, mut mask) = ([0; 16], [0; 16]);
-        head[..first.len()].copy_from_slice(first);
-        mask[..first.len()].fill(0xff);
-        Run { head: words(&head), mask: words(&mask), tail: tail.into(), length: bytes.len() }
-    }
-
-    /// `None` if too few bytes are left to tell.
-    #[inline(always)]
-    fn is_at(&self, bytes: &[u8], at: usize) -> Option<bool> {
-        let (head, rest) = bytes.get(at..)?.split_first_chunk()?;
-        let [low, high] = words(head);
-        let differs = (low ^ self.head[0]) & self.mask[0] | (high ^ self.head[1]) & self.mask[1];
-        Some(differs == 0 && (self.tail.is_empty() || rest.starts_with(&self.tail)))
+    fn new(run: &[u8]) -> Run {
+        let mut bytes = [0; BLOCK];
+        bytes[..run.len()].copy_from_slice(run);
+        Run { bytes, padding: u32::MAX << run.len(), length: run.len() as u8 }
     }
 }
 
-#[inline(always)]
-fn words(bytes: &[u8; 16]) -> [u64; 2] {
-    let both = u128::from_le_bytes(*bytes);
-    [both as u64, (both >> 64) as u64]
+#[derive(PartialEq)]
+#[repr(u8)]
+enum Then {
+    /// Read a value, at this depth.
+    Value(Use, usize),
+    /// Make a record of the values kept last.
+    Record(Use, Shape),
+    /// The run goes on in the next step.
+    Continue,
+    /// The event is over, and lacks these columns.
+    Finish(Box<[usize]>),
 }
 
 impl Default for Templates {
@@ -87,58 +80,41 @@ impl Default for Templates {
 }
 
 impl Templates {
-    /// Appends the values of the event at the start of `text` and returns its length, if it fits.
-    #[inline(always)]
+    /// Appends the event at the start of `text`, which is at `position`, if it fits; and so on for
+    /// those that follow closely and start before `until`. Returns the end of the last, or 0.
+    #[inline(never)]
     pub fn decode(
         &mut self,
         text: &str,
+        (position, until): (u64, usize),
         parser: &mut Parser,
         events: &mut Events,
-    ) -> Option<usize> {
+    ) -> usize {
         if self.resting > 0 {
             self.resting -= 1;
-            return None;
+            return 0;
         }
-        let length = self.follow(text, parser, events);
-        if length.is_some() {
-            self.credit = FULL_CREDIT.min(self.credit + 1);
-        } else {
-            parser.reset();
-            events.abandon_row();
-            self.credit = self.credit.saturating_sub(2);
-            if self.credit == 0 {
-                *self = Templates { resting: REST, ..Templates::default() };
+        let (mut start, mut end, before) = (0, 0, events.positions.len());
+        loop {
+            let Some(next) = follow(&self.steps, text, start, parser, events) else {
+                parser.reset();
+                events.abandon_row();
+                break;
+            };
+            events.positions.push(position + start as u64);
+            (start, end) = (next + 1, next);
+            if start >= until || !matches!(text.as_bytes()[end..], [b'\n' | b',', b'{', ..]) {
+                break;
             }
         }
-        length
-    }
-
-    #[inline(always)]
-    fn follow(&self, text: &str, parser: &mut Parser, events: &mut Events) -> Option<usize> {
-        let (mut index, mut at) = (0, 0);
-        loop {
-            let step = self.steps.get(index)?;
-            let end = at + step.run.length;
-            let fits = step.run.is_at(text.as_bytes(), at)?;
-            at = match &step.then {
-                Then::Do(Action::Value(usage, depth)) if fits && begins_value(text, end) => {
-                    value(text, end, *usage, *depth, parser, events)?
-                }
-                Then::Do(Action::Record(usage, shape)) if fits => {
-                    parser.deliver_record(shape.clone(), *usage, &mut events.columns);
-                    end
-                }
-                Then::Finish(lacking) if fits => {
-                    lacking.iter().for_each(|&column| events.lacks(column));
-                    return Some(end);
-                }
-                _ => {
-                    index = step.otherwise? as usize;
-                    continue;
-                }
-            };
-            index += 1;
+        self.credit = match events.positions.len() - before {
+            0 => self.credit.saturating_sub(2),
+            hits => FULL_CREDIT.min(self.credit + hits),
+        };
+        if self.credit == 0 {
+            *self = Templates { resting: REST, ..Templates::default() };
         }
+        end
     }
 
     /// Whether [`Templates::learn`] is worth calling.
@@ -148,17 +124,21 @@ impl Templates {
 
     /// Adds the layout of `event`, given what the parser did with it.
     pub fn learn(&mut self, event: &[u8], trace: Vec<(Range<usize>, Action)>, lacking: Vec<usize>) {
-        if trace.len() > MOST_STEPS {
-            return;
-        }
-        let actions = trace.into_iter().map(|(read, action)| (read, Then::Do(action)));
+        let actions = trace.into_iter().map(|(read, action)| match action {
+            Action::Value(usage, depth) => (read, Then::Value(usage, depth)),
+            Action::Record(usage, shape) => (read, Then::Record(usage, shape)),
+        });
         let finish = (event.len()..event.len(), Then::Finish(lacking.into()));
+        let step =
+            |run, then| Step { run: Run::new(run), then, otherwise: None, text_length: 0.into() };
         let (mut steps, mut at) = (Vec::new(), 0);
         for (read, then) in actions.chain([finish]) {
-            if read.start - at > LONGEST_RUN {
+            let (blocks, rest) = event[at..read.start].as_chunks::<BLOCK>();
+            if steps.len() + blocks.len() > MOST_STEPS {
                 return;
             }
-            steps.push(Step { run: Run::new(&event[at..read.start]), then, otherwise: None });
+            steps.extend(blocks.iter().map(|block| step(&block[..], Then::Continue)));
+            steps.push(step(rest, then));
             at = read.end;
         }
         self.graft(steps);
@@ -186,109 +166,114 @@ impl Templates {
     }
 }
 
-/// An object, and white space before a value, belong to the run of some other step.
-#[inline(always)]
-fn begins_value(text: &str, at: usize) -> bool {
-    text.as_bytes().get(at).is_some_and(|byte| (b'!'..b'{').contains(byte))
-}
+/// A step sees its run, a sign or a quote, and the start of its value, with one bounds check.
+const VIEW: usize = BLOCK + 1 + GLANCE;
 
-/// Reads the value at `at`, and returns where it ends.
+/// Appends the values of the event at `at` and returns its end, if some template fits it.
 #[inline(always)]
-fn value(
+fn follow(
+    steps: &[Step],
     text: &str,
-    at: usize,
-    usage: Use,
-    depth: usize,
+    mut at: usize,
     parser: &mut Parser,
     events: &mut Events,
 ) -> Option<usize> {
-    let (bytes, columns) = (text.as_bytes(), &mut events.columns[..]);
-    // Each arm delivers for itself, so that the type of its value is known when compiling.
-    macro_rules! deliver {
-        ($value:expr, $end:expr) => {{
-            if usage.any() {
-                parser.deliver($value, usage, columns);
+    let mut ahead = steps.iter();
+    loop {
+        let step = ahead.next()?;
+        let view: &[u8; VIEW] = text.as_bytes().get(at..)?.first_chunk()?;
+        let length = usize::from(step.run.length).min(BLOCK);
+        if same(view.first_chunk()?, &step.run.bytes) | step.run.padding == u32::MAX {
+            let (start, columns) = (at + length, &mut events.columns[..]);
+            if let Then::Value(usage, depth) = &step.then {
+                let view = view[length..].first_chunk()?;
+                if let Some(length) =
+                    plain_value(text, start, view, &step.text_length, usage, parser, columns)
+                {
+                    at = start + length;
+                    continue;
+                }
+                // An object, or white space, belongs to the run of some other step.
+                if view[0] != b'{' && view[0] > b' ' {
+                    let target = Target::of(*usage, *depth);
+                    at = start + parser.parse(&text.as_bytes()[start..], target, columns).ok()?;
+                    continue;
+                }
+            } else {
+                if let Then::Finish(lacking) = &step.then {
+                    lacking.iter().for_each(|&column| events.lacks(column));
+                    return Some(start);
+                }
+                if let Then::Record(usage, shape) = &step.then {
+                    parser.deliver_record(shape.clone(), *usage, columns);
+                }
+                at = start;
+                continue;
             }
-            return Some($end);
+        }
+        ahead = steps.get(step.otherwise? as usize..)?.iter();
+    }
+}
+
+/// Delivers the value at `start`, whose first bytes are `view`, and returns its length.
+/// `None` if it takes the parser to read it.
+#[inline(always)]
+fn plain_value(
+    text: &str,
+    start: usize,
+    view: &[u8; 1 + GLANCE],
+    text_length: &Cell<u8>,
+    usage: &Use,
+    parser: &mut Parser,
+    columns: &mut [Column],
+) -> Option<usize> {
+    // Each kind of value is delivered apart, so that its type is known when compiling.
+    macro_rules! deliver {
+        ($value:expr, $length:expr) => {{
+            if usage.any() {
+                parser.deliver($value, *usage, columns);
+            }
+            Some($length)
         }};
     }
-    match bytes.get(at..)? {
-        [b'"', ..] => {
-            let end = find_special(bytes, at + 1, b'\\');
-            if bytes.get(end) == Some(&b'"') {
-                deliver!(ValueRef::Text(text.get(at + 1..end)?), end + 1);
+    if let [b'"', block @ ..] = view {
+        // Confirming a length, unlike finding one, does not hold up the steps that follow.
+        let mut length = usize::from(text_length.get()) % GLANCE;
+        let mut found = special(block.first_chunk()?, b'\\');
+        if length >= BLOCK {
+            found |= special(block.last_chunk()?, b'\\') << BLOCK;
+        }
+        if found << (GLANCE - 1 - length) != 1 << (GLANCE - 1) {
+            length = find_special(text.as_bytes(), start + 1, b'\\') - start - 1;
+            text_length.set(length as u8);
+        }
+        if *block.get(length).or_else(|| text.as_bytes().get(start + 1 + length))? != b'"' {
+            return None;
+        }
+        return deliver!(ValueRef::Text(text.get(start + 1..start + 1 + length)?), length + 2);
+    }
+    match view {
+        [block @ .., _] if view[0] != b'-' => {
+            if let Some(number) = Plain::at(block) {
+                return match number.is_int() {
+                    true => deliver!(ValueRef::Int(number.digits), number.length),
+                    false => deliver!(ValueRef::Float(number.float(block)?), number.length),
+                };
             }
         }
-        [b'-' | b'0'..=b'9', ..] => match Decimal::at(bytes, at) {
-            Some(number) if number.fraction == 0 => {
-                deliver!(ValueRef::Int(number.int()), number.end)
-            }
-            Some(number) => deliver!(ValueRef::Float(number.float(bytes, at)?), number.end),
-            None => {}
-        },
-        [b't', b'r', b'u', b'e', ..] => deliver!(ValueRef::Bit(true), at + 4),
-        [b'f', b'a', b'l', b's', b'e', ..] => deliver!(ValueRef::Bit(false), at + 5),
-        [b'n', b'u', b'l', b'l', ..] => deliver!(ValueRef::Null, at + 4),
-        _ => {}
-    }
-    Some(at + parser.parse(&bytes[at..], Target::of(usage, depth), columns).ok()?)
-}
-
-/// A number with no exponent and at most 18 digits before its point.
-struct Decimal {
-    negative: bool,
-    /// The digits as one integer, if there are few enough.
-    magnitude: u64,
-    digits: usize,
-    /// How many of them follow the point.
-    fraction: usize,
-    end: usize,
-}
-
-impl Decimal {
-    #[inline(always)]
-    fn at(bytes: &[u8], at: usize) -> Option<Decimal> {
-        let negative = bytes[at] == b'-';
-        let first = at + usize::from(negative);
-        let (mut magnitude, mut end) = (0u64, first);
-        let mut read_digits = |end: &mut usize| {
-            let start = *end;
-            while let Some(digit @ b'0'..=b'9') = bytes.get(*end) {
-                magnitude = magnitude.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-                *end += 1;
-            }
-            Some(*end - start).filter(|count| *count > 0)
-        };
-        let (whole, mut fraction) = (read_digits(&mut end)?, 0);
-        if bytes.get(end) == Some(&b'.') {
-            end += 1;
-            fraction = read_digits(&mut end)?;
+        [_, block @ ..] => {
+            let number = Plain::at(block)?;
+            return match number.is_int() {
+                true => deliver!(ValueRef::Int(-number.digits), number.length + 1),
+                false => deliver!(ValueRef::Float(-number.float(block)?), number.length + 1),
+            };
         }
-        let plain = whole <= 18 && (whole == 1 || bytes[first] != b'0');
-        (plain && bytes.get(end)? | 0x20 != b'e').then_some(Decimal {
-            negative,
-            magnitude,
-            digits: whole + fraction,
-            fraction,
-            end,
-        })
     }
-
-    #[inline(always)]
-    fn int(&self) -> i64 {
-        if self.negative { -(self.magnitude as i64) } else { self.magnitude as i64 }
-    }
-
-    /// With up to 15 digits both sides of the division are exact, so it rounds correctly.
-    #[inline(always)]
-    fn float(&self, bytes: &[u8], start: usize) -> Option<f64> {
-        const POWERS: [f64; 15] =
-            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
-        if self.digits > 15 {
-            return fast_float2::parse(&bytes[start..self.end]).ok();
-        }
-        let magnitude = self.magnitude as i64 as f64 / POWERS.get(self.fraction)?;
-        Some(if self.negative { -magnitude } else { magnitude })
+    match view {
+        [b't', b'r', b'u', b'e', ..] => deliver!(ValueRef::Bit(true), 4),
+        [b'f', b'a', b'l', b's', b'e', ..] => deliver!(ValueRef::Bit(false), 5),
+        [b'n', b'u', b'l', b'l', ..] => deliver!(ValueRef::Null, 4),
+        _ => None,
     }
 }
 

@@ -1,9 +1,11 @@
 //! Writing values as compact JSON.
 
-use crate::data::{Record, ValueRef};
+use crate::data::{Record, Value, ValueRef};
+use crate::format::block::{Block, special};
+use crate::format::scan::find_special;
 
 /// Appends `value` as JSON. A float always has a fraction or an exponent.
-#[inline]
+#[inline(always)]
 pub fn write_value(value: ValueRef<'_>, out: &mut Vec<u8>) {
     match value {
         ValueRef::Null => out.extend_from_slice(b"null"),
@@ -19,22 +21,24 @@ pub fn write_value(value: ValueRef<'_>, out: &mut Vec<u8>) {
             out.push(b'"');
         }
         ValueRef::Text(text) => write_text(text, out),
-        ValueRef::Array(array) => {
-            out.push(b'[');
-            for (index, item) in array.iter().enumerate() {
-                if index > 0 {
-                    out.push(b',');
-                }
-                write_value(item.view(), out);
-            }
-            out.push(b']');
-        }
+        ValueRef::Array(array) => write_array(array, out),
         ValueRef::Record(record) => {
             out.push(b'{');
             write_fields(record, out);
             out.push(b'}');
         }
     }
+}
+
+fn write_array(array: &[Value], out: &mut Vec<u8>) {
+    out.push(b'[');
+    for (index, item) in array.iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write_value(item.view(), out);
+    }
+    out.push(b']');
 }
 
 /// Appends a record without its braces.
@@ -49,15 +53,33 @@ pub fn write_fields(record: &Record, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_text(text: &str, out: &mut Vec<u8>) {
-    // No early exit, so that the compiler can test many bytes at once.
-    let special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
-    if text.bytes().fold(false, |found, byte| found | special(byte)) {
-        return serde_json::to_writer(out, text).expect("a vector takes any text");
+    if has_special(text.as_bytes()) {
+        return write_escaped(text, out);
     }
-    out.reserve(text.len() + 2);
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());
     out.push(b'"');
+}
+
+#[inline(never)]
+fn write_escaped(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a vector takes any text");
+}
+
+/// Whether some byte needs an escape. The ends of the text are read as pieces that may overlap.
+#[inline(always)]
+fn has_special(text: &[u8]) -> bool {
+    let any = |block: &Block| special(block, b'\\') != 0;
+    if let Some(last) = text.last_chunk() {
+        return any(last) || text.as_chunks().0.iter().any(any);
+    }
+    if let (Some(first), Some(last)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
+        return [*first, *last].as_flattened().first_chunk().is_some_and(any);
+    }
+    if let (Some(first), Some(last)) = (text.first_chunk::<4>(), text.last_chunk::<4>()) {
+        return [*first, *last, *first, *last].as_flattened().first_chunk().is_some_and(any);
+    }
+    find_special(text, 0, b'\\') < text.len()
 }
