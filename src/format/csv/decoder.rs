@@ -130,6 +130,7 @@ impl Decoder {
         let text = if header.padded && !field.quoted { text.trim() } else { &text };
         let numbers = header.numbers[at];
         let respelt = numbers != Numbers::Known(Decimal::Verbatim)
+            && (header.quoted_numbers || !field.quoted)
             && numbers.respell(text, &mut self.number).map_err(|_| ambiguous(header, at, text))?;
         take(match (respelt, header.keep_formulas) {
             (true, _) => &self.number,

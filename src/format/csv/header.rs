@@ -1,10 +1,10 @@
 //! Finding the header of a CSV text, and what the rows below it show about the rest.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::numbers::{Evidence, Numbers};
-use super::row::{Row, split};
+use super::row::split;
+use super::sample::{Line, find_header, fit, sample};
 use super::{DELIMITERS, formula};
 use crate::data::{Name, Shape, ValueRef};
 use crate::format::scan::{find_line_end, is_line_end, line_ends, skip};
@@ -26,6 +26,8 @@ pub struct Header {
     pub(super) padded: bool,
     pub(super) keep_formulas: bool,
     pub(super) numbers: Vec<Numbers>,
+    /// Whether a field in quotes can be a number. Where only some fields have them, it is text.
+    pub(super) quoted_numbers: bool,
     /// Whether fields with line breaks in them have been seen.
     multiline: bool,
 }
@@ -35,12 +37,7 @@ impl Header {
     pub fn of(head: &[u8], complete: bool, options: &Options) -> Result<(Header, usize), String> {
         let window = Window { bytes: head, position: 0, complete };
         let (declared, start) = declared_delimiter(head);
-        let delimiter = options.delimiter.or(declared).unwrap_or_else(|| {
-            let best = DELIMITERS.into_iter().filter_map(|delimiter| {
-                Some((fit(&sample(window, start, delimiter, HEADER_ROWS))?, delimiter))
-            });
-            best.max_by_key(|(fit, _)| *fit).map_or(b',', |(_, delimiter)| delimiter)
-        });
+        let delimiter = options.delimiter.or(declared).unwrap_or_else(|| best_delimiter(window));
         // Beside commas between fields, a number has no commas of its own unless the user says so.
         let plain = (!b";\t".contains(&delimiter)).then_some(Decimal::Verbatim);
         let decimal = options.decimal.or(plain);
@@ -60,16 +57,15 @@ impl Header {
         }
         str::from_utf8(&head[header.start..header.end]).map_err(|_| on_line(NOT_UTF8.into()))?;
         let names = names(header, rows, options).map_err(on_line)?;
-        let mut evidence = vec![Evidence::default(); names.len()];
-        for row in rows.iter().filter(|row| row.cells.len() >= names.len()) {
-            evidence.iter_mut().zip(&row.cells).for_each(|(column, cell)| column.add(cell));
-        }
+        let quoted_numbers = decimal.is_some() || header.quoted.iter().all(|quoted| *quoted);
+        let evidence = evidence(names.len(), rows, quoted_numbers);
         // Some programs end every row but the header with a separator.
         let always = rows.iter().filter(|row| !row.bad_quote).map(|row| row.cells.len()).min();
         let found = Header {
             widest: header.cells.len().max(always.unwrap_or(0)),
             padded: header.padded,
             numbers: Evidence::settle(&evidence, decimal),
+            quoted_numbers,
             multiline: rows.iter().any(|row| find_line_end(&head[..row.end], row.start).is_some()),
             ..Header::new(names, delimiter, options)
         };
@@ -77,9 +73,18 @@ impl Header {
     }
 
     fn new(names: Shape, delimiter: u8, options: &Options) -> Header {
-        let (widest, padded, numbers, multiline) = Default::default();
+        let (widest, padded, numbers, quoted_numbers, multiline) = Default::default();
         let keep_formulas = options.keep_formulas;
-        Header { names, delimiter, widest, padded, keep_formulas, numbers, multiline }
+        Header {
+            names,
+            delimiter,
+            widest,
+            padded,
+            keep_formulas,
+            numbers,
+            quoted_numbers,
+            multiline,
+        }
     }
 
     /// Where the first row at or after `from` is likely to start.
@@ -123,6 +128,13 @@ impl Header {
     }
 }
 
+fn best_delimiter(head: Window) -> u8 {
+    let fits = DELIMITERS
+        .into_iter()
+        .filter_map(|delimiter| Some((fit(&sample(head, 0, delimiter, HEADER_ROWS))?, delimiter)));
+    fits.max_by_key(|(fit, _)| *fit).map_or(b',', |(_, delimiter)| delimiter)
+}
+
 /// The separator that a first line such as `sep=;` gives, and where that line ends.
 fn declared_delimiter(head: &[u8]) -> (Option<u8>, usize) {
     let end = find_line_end(head, 0).unwrap_or(head.len());
@@ -136,101 +148,6 @@ fn declared_delimiter(head: &[u8]) -> (Option<u8>, usize) {
             (Some(*delimiter), end)
         }
         _ => (None, 0),
-    }
-}
-
-/// One of the first rows that is not empty.
-struct Line {
-    cells: Vec<Name>,
-    start: usize,
-    end: usize,
-    bad_quote: bool,
-    padded: bool,
-    after_gap: bool,
-}
-
-impl Line {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    /// How many cells there are, up to the last that is filled.
-    fn span(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-    }
-
-    /// Whether some cell is a number or a date, which a name seldom is.
-    fn has_data(&self) -> bool {
-        self.cells.iter().any(|cell| {
-            let digits = cell.bytes().filter(u8::is_ascii_digit).count();
-            !cell.starts_with(char::is_alphabetic) && digits * 2 >= cell.len().max(1)
-        })
-    }
-
-    /// Whether this reads as prose or a note, above the names of columns and their first row.
-    fn is_title_of(&self, names: &Line, row: &Line) -> bool {
-        let (set_apart, prose) = (names.after_gap && !row.after_gap, self.padded && !names.padded);
-        let note = self.has_data() && (set_apart || self.span() < names.span());
-        (note || prose && set_apart) && !names.has_data() && row.has_data()
-    }
-}
-
-fn sample(window: Window, mut start: usize, delimiter: u8, most: usize) -> Vec<Line> {
-    let (mut lines, mut fields) = (Vec::<Line>::new(), Vec::new());
-    while lines.len() < most {
-        start = skip(window.bytes, start, is_line_end);
-        let row = (start < window.bytes.len())
-            .then(|| split(window, start, (delimiter, usize::MAX), &mut fields));
-        let Some(row) = row.flatten() else { break };
-        let end = start + row.length();
-        let bytes = &window.bytes[start..end];
-        let (mut cells, mut padded) = (Vec::new(), false);
-        match row {
-            Row::BadQuote(_) => cells.push(Name::from_utf8_lossy(bytes)),
-            Row::Whole(_) => cells.extend(fields.iter().map(|field| {
-                let text = String::from_utf8_lossy(&bytes[field.start..field.end]);
-                padded |= !field.quoted && text.trim().len() < text.len();
-                Name::from(field.unquote(text.trim()))
-            })),
-        }
-        let gap = lines.last().map_or(&[][..], |last| &window.bytes[last.end..start]);
-        let (bad_quote, after_gap) =
-            (matches!(row, Row::BadQuote(_)), line_ends(gap, gap.len()) > 1);
-        if cells.iter().any(|cell| !cell.is_empty()) {
-            lines.push(Line { cells, start, end, bad_quote, padded, after_gap });
-        }
-        start = end;
-    }
-    lines
-}
-
-/// How many rows are as wide as their header, if that has several columns.
-fn fit(lines: &[Line]) -> Option<usize> {
-    let lines = &lines[find_header(lines)..];
-    let span = lines.first().map(Line::span).filter(|span| *span > 1)?;
-    Some(lines.iter().filter(|line| line.cells.len() >= span && line.span() <= span).count())
-}
-
-/// The first row that is as wide as the table. Those above it are titles.
-fn find_header(lines: &[Line]) -> usize {
-    let alike = |count: usize| lines.iter().filter(move |line| line.cells.len() == count);
-    let usual = lines.iter().map(|line| line.cells.len()).max_by_key(|&n| (alike(n).count(), n));
-    let width = usual.and_then(|count| alike(count).map(Line::span).max()).unwrap_or(0);
-    let is_wide = |line: &Line| line.cells.len() >= width && line.filled() * 2 > width;
-    let first = lines.iter().position(is_wide).unwrap_or(0);
-    let headed = lines[..first].iter().any(|line| line.filled() > 1);
-    match &lines[first..] {
-        // A title can have as many commas as a narrow table.
-        [title, names, row, ..] if is_wide(names) && title.is_title_of(names, row) && !headed => {
-            first + 1
-        }
-        // Rows that are wider than their header are bad rows, and none of them is the header.
-        [row, ..] if row.has_data() => {
-            let could_be = |at: &usize| !lines[*at].has_data() && lines[*at].filled() * 2 >= width;
-            let fullest = (0..first).filter(could_be).min_by_key(|&at| Reverse(lines[at].filled()));
-            fullest.unwrap_or(first)
-        }
-        _ => first,
     }
 }
 
@@ -252,4 +169,14 @@ fn names(header: &Line, rows: &[Line], options: &Options) -> Result<Shape, Strin
         Ok(name)
     };
     header.cells[..width].iter().zip(1..).map(name).collect()
+}
+
+fn evidence(width: usize, rows: &[Line], quoted_numbers: bool) -> Vec<Evidence> {
+    let mut columns = vec![Evidence::default(); width];
+    for row in rows.iter().filter(|row| row.cells.len() >= width) {
+        let cells = columns.iter_mut().zip(&row.cells).zip(&row.quoted);
+        let counted = cells.filter(|(_, quoted)| quoted_numbers || !**quoted);
+        counted.for_each(|((column, cell), _)| column.add(cell));
+    }
+    columns
 }

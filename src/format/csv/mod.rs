@@ -5,6 +5,7 @@ mod formula;
 mod header;
 mod numbers;
 mod row;
+mod sample;
 mod write;
 
 pub(super) use decoder::Decoder;
