@@ -3,14 +3,13 @@
 //! Rows are encoded one by one, on any thread, into a **draft**. Most drafts are the finished
 //! text. A style that depends on all the rows is drafted as JSON Lines and then converted.
 
-use std::collections::HashMap;
 use std::io::{self, BufRead, Seek, Write};
-use std::sync::Arc;
 
-use super::json::{parse_value, write_fields, write_value};
+use super::grid::Grid;
+use super::json::{write_fields, write_value};
 use super::table::Table;
 use super::{Format, Options, csv};
-use crate::data::{Batch, Name, Record, Shape, Value, ValueRef, same_name};
+use crate::data::{Batch, Name, Record, Value, ValueRef, same_name};
 
 /// The column that tells apart the rows of outputs that share a destination.
 const LABEL: &str = "_output";
@@ -181,56 +180,4 @@ fn beside_label(names: &[Name]) -> Vec<Name> {
         spare.insert(0, '_');
     }
     names.iter().map(|name| if same_name(name, LABEL) { &spare } else { name }.clone()).collect()
-}
-
-/// Lines up records of any shapes under all their names, in order of first appearance.
-#[derive(Default)]
-struct Grid {
-    names: Vec<Name>,
-    by_folded_name: HashMap<Name, usize>,
-    /// The shape of the last record, and the column of each of its fields.
-    last: (Shape, Vec<usize>),
-}
-
-impl Grid {
-    fn new(names: Vec<Name>) -> Grid {
-        let mut grid = Grid::default();
-        grid.place(&names.into());
-        grid
-    }
-
-    fn place(&mut self, shape: &Shape) {
-        let columns = shape.iter().map(|name| {
-            *self.by_folded_name.entry(name.to_lowercase()).or_insert_with(|| {
-                self.names.push(name.clone());
-                self.names.len() - 1
-            })
-        });
-        self.last = (shape.clone(), columns.collect());
-    }
-
-    /// Hands `take` each row of a draft, with a value for every column known so far.
-    fn read(
-        &mut self,
-        draft: &mut (impl BufRead + Seek),
-        mut take: impl FnMut(&[Value]) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut row = Vec::new();
-        draft.rewind()?;
-        for line in draft.lines() {
-            let Value::Record(record) = parse_value(&line?).map_err(io::Error::other)? else {
-                return Err(io::ErrorKind::InvalidData.into());
-            };
-            if !Arc::ptr_eq(record.shape(), &self.last.0) {
-                self.place(record.shape());
-            }
-            row.clear();
-            row.resize(self.names.len(), Value::Null);
-            for (&column, value) in self.last.1.iter().zip(record.values()) {
-                row[column] = value.clone();
-            }
-            take(&row)?;
-        }
-        Ok(())
-    }
 }

@@ -8,6 +8,7 @@ mod csv;
 mod decoder;
 mod encoder;
 mod events;
+mod grid;
 pub mod json;
 mod layout;
 mod options;

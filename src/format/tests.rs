@@ -136,6 +136,8 @@ fn a_number_that_could_be_two_is_settled_by_its_file_or_refused() {
     check("a;b\n192.168.100.200;0,5\n", "{'a':'192.168.100.200','b':'0.5'}", &[]);
     check("a;b\n\"1,5\";2\n", "{'a':'1,5','b':'2'}", &[]);
     check("\"a\";\"b\"\n\"1,5\";\"2\"\n", "{'a':'1.5','b':'2'}", &[]);
+    check("a;b\n123 456 789;0,5\n", "{'a':'123 456 789','b':'0.5'}", &[]);
+    check("a;b\n1 234;1'234\n5;6\n", "{'a':'1234','b':'1234'}{'a':'5','b':'6'}", &[]);
     check("a;b\n1,234;x\n", "", &["?decimal=comma"]);
     check("a;b\n987;x\n1.234;x\n", "{'a':'987','b':'x'}", &["?decimal=comma"]);
     let comma = Options { decimal: Some(Decimal::Comma), ..Options::default() };

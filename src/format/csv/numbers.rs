@@ -40,7 +40,12 @@ impl Numbers {
             }
             (_, Spelling::Fraction(mark)) | (Numbers::Known(mark), Spelling::Either) => mark,
             (Numbers::Known(mark), Spelling::Grouped) if read(text, mark).is_some() => mark,
-            (_, Spelling::Grouped) => return Ok(false),
+            (Numbers::Known(_), Spelling::Grouped) => return Ok(false),
+            (Numbers::Unknown, Spelling::Grouped) if text.contains([' ', '.', ',']) => {
+                return Ok(false);
+            }
+            (_, Spelling::Grouped) if text.contains('.') => Decimal::Comma,
+            (_, Spelling::Grouped) => Decimal::Point,
             (Numbers::Unknown, Spelling::Either) if text.contains('.') => return Ok(false),
             (_, Spelling::Either) => return Err(Ambiguous),
         };
@@ -63,6 +68,8 @@ pub struct Evidence {
     point: bool,
     /// Whether there is a whole number too small to have a thousands mark.
     small: bool,
+    /// Whether there are digits grouped by plain spaces, as telephone numbers are.
+    spaced: bool,
 }
 
 impl Evidence {
@@ -73,10 +80,13 @@ impl Evidence {
         self.comma |= spelling == Spelling::Fraction(Decimal::Comma);
         self.point |= spelling == Spelling::Fraction(Decimal::Point);
         self.small |= spelling == Spelling::Digits && text.trim_start_matches('-').len() <= 3;
+        self.spaced |= spelling == Spelling::Grouped && text.contains(' ');
     }
 
     fn is_text(&self) -> bool {
-        self.texts > self.numbers && !(self.comma && self.texts <= 4 * self.numbers)
+        // A column of measurements can be mostly `n/a`.
+        let tolerated = if self.comma { 4 * self.numbers } else { self.numbers };
+        self.texts > tolerated || self.spaced && !(self.comma || self.point || self.small)
     }
 
     /// How to read each of a file's columns.
