@@ -62,6 +62,11 @@ impl Progress {
         self.stop.store(true, Relaxed);
     }
 
+    /// Whether [`Self::cancel`] has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
     fn begin_pass(&self) -> Result<(), RunError> {
         self.bytes.store(0, Relaxed);
         self.events.store(0, Relaxed);
@@ -70,7 +75,7 @@ impl Progress {
     }
 
     fn check(&self) -> Result<(), RunError> {
-        if self.cancelled.load(Relaxed) { Err(RunError::Cancelled) } else { Ok(()) }
+        if self.is_cancelled() { Err(RunError::Cancelled) } else { Ok(()) }
     }
 }
 
@@ -111,9 +116,10 @@ pub enum RunError {
 pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunError> {
     let rejects = run.rejects.clone().map(Location::from);
     check_outputs(&run.inputs, run.outputs.iter().chain(&rejects))?;
+    // Opening may wait on a pipe until the process is killed, so no draft may exist yet.
+    let inputs = run.open_inputs()?;
     let outputs = run.create_outputs(progress)?;
     let rejects = rejects.as_ref().map(Rejected::create_file).transpose()?;
-    let inputs = run.open_inputs()?;
     let streams = || inputs.iter().zip(&run.plan.inputs).filter(|(_, input)| !input.is_reference);
     let bytes = streams()
         .flat_map(|(files, _)| files.chunks())
