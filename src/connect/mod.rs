@@ -2,6 +2,7 @@
 
 mod error;
 mod file;
+pub mod generate;
 mod location;
 
 pub use error::Error;

@@ -1,13 +1,20 @@
 //! Jobs: a plan bound to its inputs and outputs, and the clocks that drive it.
 
+mod asa;
+pub mod cases;
+mod definition;
 mod run;
 mod session;
+mod target;
 mod time;
 
+pub use asa::{Import, ImportOptions, import};
+pub use definition::{Definition, Start, UserFunction};
 pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
 pub use session::{
     Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions,
 };
+pub use target::{Binding, Bindings, Job, Script, SetupError};
 pub use time::{OnLate, TimeSettings};
 
 pub use crate::dataflow::{Reason, Reject};

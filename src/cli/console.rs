@@ -1,0 +1,84 @@
+//! The standard streams, the progress line and Ctrl-C. A closed stream never causes a panic.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, HumanCount, ProgressBar};
+
+use super::{Failure, Status};
+use crate::job::Progress;
+
+/// How often the progress line is drawn. A run that ends sooner never shows one.
+const REDRAW: Duration = Duration::from_millis(250);
+/// How long an interrupted command has to remove its drafts. One that waits on a pipe would never
+/// notice the interruption.
+const GRACE: Duration = Duration::from_secs(10);
+/// The same, before a run has opened its inputs. It has no drafts yet.
+const GRACE_WHILE_OPENING: Duration = Duration::from_secs(1);
+
+/// Writes results to standard output, and says whether they still have a reader. One that has gone
+/// away, as `head` does, is no failure.
+pub fn print(results: impl AsRef<[u8]>) -> Result<bool, Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(results.as_ref()).and_then(|()| out.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::new(Status::Failed, format!("standard output: {error}"))),
+    }
+}
+
+/// Writes a line to standard error.
+pub fn tell(message: impl Display) {
+    // There is nowhere left to report a failure to.
+    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+}
+
+/// `1 event`, `1,200 events`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// Progress that Ctrl-C or SIGTERM cancels. A process can ask for it once.
+pub fn interruptible() -> Result<Arc<Progress>, Failure> {
+    let progress = Arc::new(Progress::default());
+    let cancelled = progress.clone();
+    let on_signal = move || {
+        cancelled.cancel();
+        let is_opening = cancelled.total_bytes.load(Ordering::Relaxed) == 0;
+        thread::sleep(if is_opening { GRACE_WHILE_OPENING } else { GRACE });
+        tell(Failure::interrupted().1);
+        std::process::exit(Status::Failed as i32);
+    };
+    ctrlc::set_handler(on_signal).map_err(|error| Failure::new(Status::Failed, error))?;
+    Ok(progress)
+}
+
+/// Does `work`, showing its `progress` meanwhile if standard error is a terminal.
+pub fn showing<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() {
+        return work();
+    }
+    thread::scope(|scope| {
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let line = ProgressBar::new_spinner();
+            while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
+                let [events, bytes, total] =
+                    [&progress.events, &progress.bytes, &progress.total_bytes]
+                        .map(|counter| counter.load(Ordering::Relaxed));
+                // Until then, the user may be typing the input.
+                if total > 0 {
+                    let (bytes, total) = (DecimalBytes(bytes), DecimalBytes(total));
+                    line.set_message(format!("{bytes} of {total}, {}", count(events, "event")));
+                }
+            }
+            line.finish_and_clear();
+        });
+        work()
+    })
+}

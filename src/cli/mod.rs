@@ -1,0 +1,96 @@
+//! The command line, with a file for each subcommand.
+//!
+//! Invariant: standard output gets results and nothing else.
+
+mod check;
+mod console;
+mod explain;
+mod generate;
+mod import;
+mod run;
+mod target;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::connect;
+use crate::job::{RunError, SetupError};
+
+/// Runs Azure Stream Analytics SQL on your own machine.
+#[derive(Parser)]
+#[command(name = "freshet", version, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 done; 1 failed; 2 bad usage or query; \
+                        3 done, but some events were set aside.")]
+enum Command {
+    /// Run a query, a job or a Stream Analytics project to the end of its input
+    Run(target::Target),
+    /// Compile a query, a job or a project, and read no data
+    Check(target::Target),
+    /// Print the plan: its operators, the fields it reads and the state it keeps
+    Explain(explain::Arguments),
+    /// Run every case folder and testConfig.json below the paths
+    Test(test::Arguments),
+    /// Write made-up events to try queries on
+    Generate(generate::Arguments),
+    /// Turn a Stream Analytics project or an ARM template into a job file
+    Import(import::Arguments),
+}
+
+/// How a command ended.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    BadUsage = 2,
+    EventsSetAside = 3,
+}
+
+/// Why a command stopped short, laid out for standard error.
+struct Failure(Status, String);
+
+impl Failure {
+    fn new(status: Status, cause: impl std::fmt::Display) -> Failure {
+        Failure(status, format!("error: {cause}"))
+    }
+
+    fn interrupted() -> Failure {
+        Failure::new(Status::Failed, RunError::Cancelled)
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Failure {
+        Failure(Status::BadUsage, error.to_string())
+    }
+}
+
+impl From<connect::Error> for Failure {
+    fn from(error: connect::Error) -> Failure {
+        Failure::new(Status::Failed, error)
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Failure {
+        Failure::new(Status::Failed, error)
+    }
+}
+
+/// Does what the process's arguments ask.
+pub fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run(target) => run::main(target),
+        Command::Check(target) => check::main(target),
+        Command::Explain(arguments) => explain::main(arguments),
+        Command::Test(arguments) => test::main(arguments),
+        Command::Generate(arguments) => generate::main(arguments),
+        Command::Import(arguments) => import::main(arguments),
+    };
+    let status = result.unwrap_or_else(|Failure(status, message)| {
+        console::tell(message);
+        status
+    });
+    ExitCode::from(status as u8)
+}
