@@ -8,6 +8,7 @@ pub mod cast;
 mod columns;
 mod fault;
 pub mod functions;
+mod javascript;
 pub mod operators;
 mod records;
 mod row;

@@ -11,6 +11,7 @@ mod like;
 mod math;
 mod memo;
 mod nulls;
+mod regex;
 mod strings;
 mod supplied;
 mod units;
@@ -19,7 +20,9 @@ pub use arrays::path_names;
 pub use dates::DatePart;
 pub use entry::Function;
 pub use like::like;
-pub use supplied::{Functions, JavaScript};
+pub use supplied::Functions;
+
+pub use super::javascript::JavaScript;
 
 /// Every built-in function, under the heading of its family.
 pub const FAMILIES: &[(&str, &[Function])] = &[
@@ -27,7 +30,8 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Mathematics", math::FUNCTIONS),
     ("Dates and times", dates::FUNCTIONS),
     ("Text", strings::FUNCTIONS),
-    ("Patterns", like::FUNCTIONS),
+    ("Wildcards", like::FUNCTIONS),
+    ("Regular expressions", regex::FUNCTIONS),
     ("Arrays and records", arrays::FUNCTIONS),
     ("Geospatial", geo::FUNCTIONS),
 ];

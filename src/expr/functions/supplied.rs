@@ -4,23 +4,11 @@ use std::sync::Arc;
 
 use super::entry::wrong_count;
 use super::{built_in, built_ins};
-use crate::data::{Name, Type, Value, ValueRef, same_name};
+use crate::data::{Name, Value, ValueRef, same_name};
 use crate::diagnostic::{Code, Diagnostic, Span, nearest};
 use crate::expr::aggregates::{AGGREGATES, Reducer};
+use crate::expr::javascript::{JavaScript, Script};
 use crate::expr::{Context, Expr, Fault, Scalar};
-
-/// A function or an aggregate written in JavaScript.
-#[derive(Clone, Debug, Default)]
-pub struct JavaScript {
-    /// What follows `udf.` or `uda.` in a query.
-    pub name: String,
-    /// The script.
-    pub source: String,
-    /// The type to cast each argument to (`None` is "any"), if the parameters were declared.
-    pub parameters: Option<Vec<Option<Type>>>,
-    /// The type to cast the result to.
-    pub returns: Option<Type>,
-}
 
 /// The built-in functions, and any that were added. A later one replaces an earlier of its name.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +22,7 @@ enum Supplied {
         scalar: Arc<dyn Scalar>,
         reducer: Option<Arc<dyn Reducer>>,
         parameters: Option<usize>,
+        row_arguments: &'static [Expr],
     },
     Unsupported(String),
 }
@@ -44,7 +33,7 @@ impl Functions {
         &self,
         prefix: Option<&str>,
         name: &str,
-        arguments: Vec<Expr>,
+        mut arguments: Vec<Expr>,
         span: Span,
     ) -> Result<Expr, Diagnostic> {
         if let (None, Some(function)) = (prefix, built_in(name)) {
@@ -57,8 +46,9 @@ impl Functions {
                 format!("`{name}` is a function of a kind that Freshet cannot run: {kind}"),
             )
             .hint("write it in JavaScript"),
-            Some(Supplied::Runnable { scalar, parameters, .. }) if scalar_prefix => {
+            Some(Supplied::Runnable { scalar, parameters, row_arguments, .. }) if scalar_prefix => {
                 let Some(wanted) = parameters.filter(|wanted| *wanted != arguments.len()) else {
+                    arguments.extend_from_slice(row_arguments);
                     return Ok(Expr::Call(scalar.clone(), arguments, span));
                 };
                 let message = wrong_count(scalar.name(), &wanted.to_string(), arguments.len());
@@ -81,7 +71,16 @@ impl Functions {
 
     /// Adds a JavaScript function or aggregate, unless its script has an error.
     pub fn add_javascript(&mut self, script: JavaScript) -> Result<(), Diagnostic> {
-        self.add_unsupported(&script.name, "JavaScript");
+        let parameters = script.parameters.as_ref().map(Vec::len);
+        let script = Script::new(script)?;
+        let called = |prefix| Arc::new(script.shown_as(format!("{prefix}.{}", script.name)));
+        let function = Supplied::Runnable {
+            scalar: called("udf"),
+            reducer: Some(called("uda")),
+            parameters,
+            row_arguments: script.row_arguments,
+        };
+        self.add(&script.name, function);
         Ok(())
     }
 
@@ -98,7 +97,10 @@ impl Functions {
         function: impl Fn(&[Value]) -> Result<Value, String> + Send + Sync + 'static,
     ) {
         let scalar = Arc::new(Native { name: format!("udf.{}", name.as_ref()), function });
-        self.add(name.as_ref(), Supplied::Runnable { scalar, reducer: None, parameters: None });
+        self.add(
+            name.as_ref(),
+            Supplied::Runnable { scalar, reducer: None, parameters: None, row_arguments: &[] },
+        );
     }
 
     fn add(&mut self, name: &str, function: Supplied) {
