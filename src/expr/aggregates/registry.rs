@@ -102,7 +102,7 @@ pub const AGGREGATES: &[Definition] = &[
         name: "STDEVP",
         signature: "STDEVP(number)",
         summary: "The square root of `VARP`.",
-        example: ("STDEVP(x)", "12.472191289246471"),
+        example: ("STDEVP(x)", "12.47219128924647"),
         bind: |call| call.numeric(Aggregate::Spread { sample: false, root: true }),
     },
     Definition {
