@@ -66,11 +66,11 @@
 
   // The built-in names move behind the global object, so that all it holds is what a script put there.
   const builtIns = {};
-  for (const name of Object.getOwnPropertyNames(globalThis)) {
-    const value = globalThis[name];
-    if (delete globalThis[name]) define(builtIns, name, value);
-  }
   Object.setPrototypeOf(globalThis, builtIns);
+  for (const name of Object.getOwnPropertyNames(globalThis)) {
+    define(builtIns, name, globalThis[name]);
+    delete globalThis[name];
+  }
 
   return [Native, dates.getTime, Object.prototype.toString, String.prototype.toWellFormed];
 })
