@@ -9,9 +9,6 @@ use std::f64::consts::SQRT_2;
 
 use crate::data::{Record, Shape, Ticks, Timestamp, Value};
 
-/// The most values that a model may remember. Each new value is compared with all of them.
-pub const MAX_HISTORY: usize = 100_000;
-
 const LEAST_P_VALUE: f64 = 1e-8;
 const LEAST_BANDWIDTH: f64 = 1e-6;
 const MARTINGALE_POWER: f64 = 0.1;
@@ -23,7 +20,7 @@ pub struct Detector {
     pub mode: Mode,
     /// From 1 to 100; higher flags fewer.
     pub confidence: f64,
-    /// How many values are remembered: from 1 to [`MAX_HISTORY`].
+    /// How many values are remembered, at least 1. Each new value is compared with them all.
     pub history: usize,
 }
 
