@@ -13,6 +13,8 @@ pub const QUERY_DEPTH: usize = 32;
 pub const EXPRESSION_PARTS: usize = 1_000_000;
 /// The operators in a plan.
 pub const OPERATORS: usize = 4096;
+/// The different names of fields and columns that a script reads.
+pub const NAMES: usize = 10_000;
 /// The sources in one `FROM`.
 pub const SOURCES: usize = 256;
 /// The columns in a row, and the keys, aggregates or pattern variables in one `SELECT`.

@@ -72,9 +72,9 @@ impl<'b> Clause<'_, 'b> {
             Form::Literal(value) => Ok(Expr::Literal(value.clone())),
             Form::Path(path) => self.path(path, span),
             Form::Star(record) => self.star_value(record.as_deref(), span),
-            Form::Field(record, name) => {
-                self.expr(record).map(|record| self.binder.fields(record, [name], span))
-            }
+            Form::Field(record, name) => self
+                .expr(record)
+                .and_then(|it| self.binder.fields(it, std::slice::from_ref(name), span)),
             Form::Timestamp => self.timestamp(span),
             Form::Window => self.window_record(span),
             Form::Unary(op, operand) | Form::Cast(_, op, operand) => {

@@ -108,7 +108,7 @@ impl Binder<'_> {
                 }
             },
         }?;
-        self.spend(scope.rows.width() + scope.sources[0].declared.len(), source.span)?;
+        self.spend(scope.rows.kinds.iter().map(|kind| 1 + kind.fields().len()).sum(), source.span)?;
         let keys = self.clause(&mut scope, Place::Partition).exprs(&source.partition)?;
         scope.partition = keys.iter().map(without_partition_warning).collect();
         Ok(scope)
@@ -202,7 +202,7 @@ fn applied(apply: &ast::Apply, first: usize) -> Source {
     let item =
         |(name, at): (&str, usize)| Item { name: Some(name.into()), value: Expr::Column(at) };
     let items = names.into_iter().zip(first..).map(item).collect();
-    Source { name: Some(apply.alias.clone()), items, ..Source::default() }
+    Source::new(Some(&apply.alias), items, &Rows::default())
 }
 
 /// A file is one partition, so its events are not expected to have a `PartitionId`.

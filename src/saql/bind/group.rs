@@ -176,7 +176,7 @@ impl Clause<'_, '_> {
         match grouping.selected.iter().find(|item| !is_key && is_named(item, &first.name)) {
             Some(item) => {
                 let value = self.binder.copy(&item.value, span)?;
-                Ok(self.binder.fields(value, fields, span))
+                self.binder.fields(value, fields, span)
             }
             None => column,
         }

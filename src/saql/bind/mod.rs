@@ -57,7 +57,7 @@ struct Binder<'a> {
     /// What earlier statements wrote, which later ones may read.
     written: Vec<(Ident, Relation)>,
     /// The first spelling of each field's name, so that equal expressions compare equal.
-    spellings: HashMap<String, Name>,
+    spellings: HashMap<Name, Name>,
     /// The parts of expressions made so far.
     parts: usize,
 }

@@ -1,5 +1,8 @@
 //! What the names in one `SELECT` can mean.
 
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
 use super::kinds::Kind;
 use super::pattern::Matching;
 use super::{Binder, Relation, Rows};
@@ -9,7 +12,7 @@ use crate::expr::aggregates::AggregateCall;
 use crate::expr::{Expr, Item, Mention, RecordExpr, Unary};
 use crate::plan::Analytic;
 use crate::saql::ast::Ident;
-use crate::saql::{Result, did_you_mean};
+use crate::saql::{Result, did_you_mean, limits};
 
 /// Stands for a column whose place is not known yet: a window's id, or a match's classifier.
 pub const PENDING: usize = usize::MAX / 2;
@@ -51,12 +54,22 @@ pub struct Source {
     /// The name of the input or step.
     pub original: Option<Ident>,
     pub items: Vec<Item>,
-    /// The fields of its `*` that a `CREATE TABLE` promises.
-    pub declared: Vec<Name>,
+    index: Rc<Index>,
     /// The column that holds an input's metadata.
     pub metadata: Option<usize>,
     /// Present once it has been through a join of streams.
     pub clock: Option<Clock>,
+}
+
+/// Finds a source's columns by their names in lower case.
+#[derive(Default)]
+struct Index {
+    /// The position of each named item.
+    named: HashMap<Name, usize>,
+    /// The positions of the items that are a `*` over events, and so might bring any name.
+    spreads: Vec<usize>,
+    /// The fields of those that a `CREATE TABLE` promises.
+    declared: HashSet<Name>,
 }
 
 /// How a source's own time stands to the time of the joined row.
@@ -75,6 +88,21 @@ pub fn is_named(item: &Item, name: &str) -> bool {
 }
 
 impl Source {
+    /// A source with these items over `rows`.
+    pub fn new(name: Option<&Ident>, items: Vec<Item>, rows: &Rows) -> Source {
+        let mut index = Index::default();
+        for (at, item) in items.iter().enumerate() {
+            if let Some(name) = &item.name {
+                index.named.insert(name.to_lowercase(), at);
+            } else {
+                index.spreads.push(at);
+                let event = rows.kind(&item.value);
+                index.declared.extend(event.fields().iter().map(|(name, _)| name.to_lowercase()));
+            }
+        }
+        Source { name: name.cloned(), items, index: Rc::new(index), ..Source::default() }
+    }
+
     pub fn is(&self, name: &str) -> bool {
         self.name.as_ref().is_some_and(|own| own.is(name))
     }
@@ -84,18 +112,25 @@ impl Source {
         self.name.as_ref().map_or("the subquery", |name| &name.name)
     }
 
-    /// Whether it has a `*` over events, and so might have a field of any name.
     fn is_open(&self) -> bool {
-        self.items.iter().any(|item| item.name.is_none())
+        !self.index.spreads.is_empty()
     }
 
     fn columns(&self) -> impl Iterator<Item = &str> {
-        let named = self.items.iter().filter_map(|item| item.name.as_ref());
-        named.chain(&self.declared).map(Name::as_str)
+        self.items.iter().filter_map(|item| item.name.as_deref())
     }
 
-    pub fn has(&self, column: &str) -> bool {
-        self.columns().any(|own| same_name(own, column))
+    /// Whether it is known to have a column of this name.
+    pub fn has(&self, column: &Name) -> bool {
+        let column = column.to_lowercase();
+        self.index.named.contains_key(&column) || self.index.declared.contains(&column)
+    }
+
+    /// The items that might bring a column of this name, in order.
+    fn candidates(&self, column: &Name) -> Vec<Item> {
+        let named = self.index.named.get(&column.to_lowercase());
+        let spreads = self.index.spreads.iter().filter(|at| named.is_none_or(|named| *at < named));
+        spreads.chain(named).map(|at| self.items[*at].clone()).collect()
     }
 
     /// Makes room for `width` columns on the left.
@@ -112,11 +147,8 @@ impl Scope {
     /// The scope of one source.
     pub fn new(relation: Relation, name: Option<&Ident>, alias: Option<&Ident>) -> Scope {
         let Relation { rows, items } = relation;
-        let spreads = items.iter().filter(|item| item.name.is_none());
-        let declared = spreads.flat_map(|item| rows.kind(&item.value).fields().to_vec());
-        let declared = declared.map(|(name, _)| name).take(crate::saql::limits::COLUMNS).collect();
-        let (name, original) = (alias.or(name).cloned(), name.cloned());
-        let source = Source { name, original, items, declared, ..Source::default() };
+        let source =
+            Source { original: name.cloned(), ..Source::new(alias.or(name), items, &rows) };
         Scope { rows, sources: vec![source], ..Scope::default() }
     }
 
@@ -168,7 +200,7 @@ pub fn owner<'a>(sources: &[Source], path: &'a [Ident]) -> Result<(usize, &'a [I
     }
     let tests: [&dyn Fn(&Source) -> bool; 3] = [
         &|source| source.has(&first.name),
-        &|source| source.is_open() && source.declared.is_empty(),
+        &|source| source.is_open() && source.index.declared.is_empty(),
         &Source::is_open,
     ];
     for test in tests {
@@ -187,8 +219,8 @@ impl Binder<'_> {
     pub(super) fn path(&mut self, scope: &Scope, path: &[Ident], span: Span) -> Result<Expr> {
         let (index, names) = owner(&scope.sources, path)?;
         let source = &scope.sources[index];
-        let [column, fields @ ..] = names else {
-            if source.has(source.label()) {
+        let Some(column) = names.first() else {
+            if source.name.as_ref().is_some_and(|own| source.has(&own.name)) {
                 self.warn(whole_row_hides_column(source, span));
             }
             return self.copy(&scope.whole(source, span), span);
@@ -196,24 +228,19 @@ impl Binder<'_> {
         if !source.is_open() && !source.has(&column.name) {
             return Err(unknown_column(column, std::slice::from_ref(source)));
         }
-        let candidates = (source.items.iter())
-            .filter(|item| item.name.is_none() || is_named(item, &column.name));
-        let row = self.copy(&Expr::Record(RecordExpr::new(candidates.cloned().collect())), span)?;
-        let value = self.fields(row, [column], span);
-        Ok(self.fields(value, fields, span))
+        let row =
+            self.copy(&Expr::Record(RecordExpr::new(source.candidates(&column.name))), span)?;
+        self.fields(row, names, span)
     }
 
     /// What lies in `record` under these names, one inside the other.
-    pub(super) fn fields<'a>(
-        &mut self,
-        record: Expr,
-        names: impl IntoIterator<Item = &'a Ident>,
-        span: Span,
-    ) -> Expr {
-        names.into_iter().fold(record, |record, Ident { name, span: last }| {
-            let spelling = self.spellings.entry(name.as_str().to_lowercase());
+    pub(super) fn fields(&mut self, record: Expr, names: &[Ident], span: Span) -> Result<Expr> {
+        let value = names.iter().fold(record, |record, Ident { name, span: last }| {
+            let spelling = self.spellings.entry(name.to_lowercase());
             record.field(spelling.or_insert_with(|| name.clone()), Mention(Some(span.to(*last))))
-        })
+        });
+        limits::check(self.spellings.len(), limits::NAMES, "different names of columns", span)?;
+        Ok(value)
     }
 }
 

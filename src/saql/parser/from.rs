@@ -2,9 +2,9 @@
 
 use super::Parser;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::saql::Result;
 use crate::saql::ast::{Apply, From, Join, Link, Rows, Source, Timing};
 use crate::saql::lexer::Kind;
+use crate::saql::{Result, limits};
 
 impl Parser {
     pub(super) fn from(&mut self) -> Result<From> {
@@ -33,7 +33,8 @@ impl Parser {
 
     /// Tells `((SELECT ...) UNION ...)` from `((SELECT ...) a JOIN ...)`.
     fn sees_bracketed_query(&self) -> bool {
-        let opened = (0..).take_while(|&count| self.ahead(count).is("(")).count();
+        let opened =
+            (0..=limits::QUERY_DEPTH).take_while(|&count| self.ahead(count).is("(")).count();
         let (mut depth, mut least) = (opened, opened);
         let mut rest = self.tokens.windows(2).skip(self.at + opened);
         while let (2.., Some([token, next])) = (least, rest.next()) {
