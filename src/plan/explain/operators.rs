@@ -160,7 +160,9 @@ fn join(join: &Join, left: &[String], right: &[String]) -> Operator {
         JoinKind::LeftOuter => ("Left join", left.len() + right.len()),
         JoinKind::Absent => ("Absence join", left.len()),
     };
-    let right = prefixed(&format!("#{}", join.right), right);
+    let in_chain = left.iter().any(|column| column.starts_with("right."));
+    let right =
+        prefixed(&if in_chain { format!("#{}", join.right) } else { "right".into() }, right);
     let (joined, (least, most)) = ([left, &right].concat(), join.range);
     let keys: Vec<_> = join.keys.iter().map(|[key, _]| key.clone()).collect();
     let range =

@@ -9,6 +9,7 @@ const BOTH_SIDES: &str = "write a UNION of two LEFT JOINs, one each way";
 const FIRST_ROWS: &str =
     "use CollectTop(n) OVER (ORDER BY ...) in a window, or stop a run early with `--limit`";
 const BY_JOIN: &str = "use a JOIN, or a LEFT JOIN with `WHERE right.key IS NULL`";
+const BY_TIME: &str = "say how far to look back with LIMIT DURATION(unit, n)";
 const ONLY_SELECT: &str = "a script has only CREATE TABLE, WITH and SELECT ... INTO";
 
 /// SQL that the language does not have: its first tokens, its name, and what to write instead.
@@ -24,6 +25,8 @@ const ABSENT: &[(&str, &str, &str)] = &[
     ("EXISTS (", "EXISTS", BY_JOIN),
     ("USING (", "JOIN ... USING", "write `ON a.key = b.key`"),
     ("ALL ROWS", "ALL ROWS PER MATCH", "a match gives one row; Classifier() lists its events"),
+    ("ROWS BETWEEN", "ROWS BETWEEN", BY_TIME),
+    ("RANGE BETWEEN", "RANGE BETWEEN", BY_TIME),
     ("INSERT INTO", "INSERT", ONLY_SELECT),
     ("DELETE FROM", "DELETE", ONLY_SELECT),
     ("DROP TABLE", "DROP TABLE", ONLY_SELECT),
@@ -82,6 +85,8 @@ impl Parser {
             "the order of clauses is SELECT, INTO, FROM, JOIN, WHERE, GROUP BY, HAVING".into()
         } else if self.sees("OUTER JOIN") {
             "write LEFT OUTER JOIN".into()
+        } else if previous.is_name() && token.kind == Kind::Number && self.ahead(1).is(")") {
+            "is a comma missing before this?".into()
         } else if previous.is_name() && self.sees_name() {
             "is a comma missing? A name that has a space goes in square brackets".into()
         } else if self.sees_keyword() && [",", "FROM", "="].iter().any(|it| self.ahead(1).is(it)) {
