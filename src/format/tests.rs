@@ -151,6 +151,7 @@ fn a_bad_csv_row_costs_only_itself() {
         check(text, "{'a':'1','b':'x'}{'a':'2','b':'y'}{'a':'3','b':'z'}", &[reason]);
     }
     check("a,b\nx,1,5\ny,2,5\n", "", &["3 fields", "3 fields"]);
+    check("a,b\n1,2,3,4,5\n6,7,8,9,0\n", "", &["5 fields", "5 fields"]);
 }
 
 #[test]

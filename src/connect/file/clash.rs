@@ -12,14 +12,18 @@ use super::source::identity;
 use crate::connect::{Error, Location};
 
 /// Refuses an output that would replace an input, would be read as one by the next run, or is the
-/// same file as another output. Links are seen through.
+/// same file as another output. Links are seen through. Also refuses two inputs from `-`.
 pub fn check_outputs<'a>(
     inputs: impl IntoIterator<Item = &'a Location>,
     outputs: impl IntoIterator<Item = &'a Location>,
 ) -> Result<(), Error> {
     let (mut read, mut listings) = (HashSet::new(), Vec::new());
+    let mut standard_is_taken = false;
     for input in inputs {
         if input.is_standard() {
+            if std::mem::replace(&mut standard_is_taken, true) {
+                return Err(Error::new("standard input", "only one input can read it"));
+            }
             let redirected = io::stdin().as_fd().try_clone_to_owned().map(File::from);
             read.extend(redirected.and_then(|file| file.metadata()).map(|own| identity(&own)));
         } else {

@@ -100,7 +100,8 @@ pub fn find_header(lines: &[Line]) -> usize {
         }
         // Rows that are wider than their header are bad rows, and none of them is the header.
         [row, ..] if row.has_data() => {
-            let could_be = |at: &usize| !lines[*at].has_data() && lines[*at].filled() * 2 >= width;
+            let least = if row.after_gap { width.div_ceil(2) } else { width.div_ceil(2).min(2) };
+            let could_be = |at: &usize| !lines[*at].has_data() && lines[*at].filled() >= least;
             let fullest = (0..first).filter(could_be).min_by_key(|&at| Reverse(lines[at].filled()));
             fullest.unwrap_or(first)
         }
