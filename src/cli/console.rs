@@ -63,16 +63,18 @@ pub fn showing<T>(progress: &Progress, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
+    let line = ProgressBar::new_spinner();
+    let cleared = line.clone();
+    progress.before_delivery.get_or_init(|| Box::new(move || cleared.finish_and_clear()));
     thread::scope(|scope| {
         let (_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            let line = ProgressBar::new_spinner();
             while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
                 let [events, bytes, total] =
                     [&progress.events, &progress.bytes, &progress.total_bytes]
                         .map(|counter| counter.load(Ordering::Relaxed));
                 // Until then, the user may be typing the input.
-                if total > 0 {
+                if total > 0 && !line.is_finished() {
                     let (bytes, total) = (DecimalBytes(bytes), DecimalBytes(total));
                     line.set_message(format!("{bytes} of {total}, {}", count(events, "event")));
                 }

@@ -9,9 +9,6 @@ use super::target::Target;
 use super::{Failure, Status};
 use crate::job::{FileRun, Job, Report, run_files};
 
-/// How many of the events set aside are shown.
-const SHOWN_REJECTS: usize = 5;
-
 pub fn main(target: Target) -> Result<Status, Failure> {
     let (job, plan) = target.compile()?;
     Ok(status(&execute(&job, &target.file_run(&job, plan)?)?))
@@ -42,7 +39,7 @@ fn tell_rejects(report: &Report, run: &FileRun) {
         return;
     }
     tell(format!("warning: set aside {}", count(report.rejected, "event")));
-    report.first_rejects.iter().take(SHOWN_REJECTS).for_each(|reject| tell(format!("  {reject}")));
+    report.first_rejects.iter().for_each(|reject| tell(format!("  {reject}")));
     match &run.rejects {
         Some(file) => tell(format!("  all of them are in {}", file.display())),
         None => tell("  add `--rejects FILE` to keep all of them"),

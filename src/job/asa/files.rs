@@ -8,10 +8,47 @@ use serde_json::Value as Json;
 use crate::data::same_name;
 use crate::job::target::{SetupError, read_text};
 
-/// Reads JSON that may have comments and trailing commas. An empty file is `null`.
+/// Reads JSON that may have comments, trailing commas and strings over several lines. An empty
+/// file is `null`.
 pub fn read_json(path: &Path) -> Result<Json, SetupError> {
-    jsonc_parser::parse_to_serde_value(&read_text(path)?, &Default::default())
+    jsonc_parser::parse_to_serde_value(&escape_layout(&read_text(path)?), &Default::default())
         .map_err(|error| SetupError::in_file(path, error))
+}
+
+/// Escapes the line breaks and tabs inside strings, which ARM allows and the parser does not.
+/// Every line keeps its number.
+fn escape_layout(mut rest: &str) -> String {
+    let mut escaped = String::with_capacity(rest.len());
+    while let Some(start) = rest.find(['"', '/']) {
+        let (before, token) = rest.split_at(start);
+        let length = match token.as_bytes() {
+            [b'/', b'/', ..] => token.find('\n'),
+            [b'/', b'*', ..] => token[2..].find("*/").map(|end| end + 4),
+            [b'/', ..] => Some(1),
+            _ => string_length(token),
+        };
+        let (token, after) = token.split_at(length.unwrap_or(token.len()));
+        escaped.push_str(before);
+        if token.starts_with('"') {
+            escaped
+                .push_str(&token.replace('\r', "").replace('\t', "\\t").replace('\n', "\\n\\\n"));
+        } else {
+            escaped.push_str(token);
+        }
+        rest = after;
+    }
+    escaped + rest
+}
+
+/// The length, with its quotes, of the string that `text` starts with.
+fn string_length(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    let closes = |byte: u8| {
+        let closes = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        closes
+    };
+    text.bytes().skip(1).position(closes).map(|at| at + 2)
 }
 
 /// Look-ups that ignore letter case, and treat what is absent as `null`.

@@ -19,7 +19,7 @@ pub(super) use project::{LocalInput, Project};
 
 use super::definition::{Definition, Start, UserFunction};
 use super::{OnLate, TimeSettings};
-use crate::data::{Name, parse_duration, same_name};
+use crate::data::{Name, SECOND, parse_duration, same_name};
 use crate::expr::Compat;
 use files::{Fields, spell};
 
@@ -59,6 +59,17 @@ fn is_reference(input: &Json) -> bool {
 }
 
 impl AzureJob {
+    /// A job with the settings of a new project.
+    fn new() -> AzureJob {
+        let time = TimeSettings {
+            out_of_order: 0,
+            on_late: OnLate::Adjust,
+            late_arrival: Some(5 * SECOND),
+            ..TimeSettings::default()
+        };
+        AzureJob { time, ..AzureJob::default() }
+    }
+
     /// Takes the settings of a `JobConfig.json` or a template, which have the same names.
     fn configure(&mut self, settings: &Json) -> Result<(), String> {
         self.compat = match settings.field("compatibilityLevel") {

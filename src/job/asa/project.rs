@@ -97,7 +97,7 @@ impl Project {
             start_file.ok_or_else(|| SetupError::in_file(&manifest, "no `startFile`"))?;
         let mut project = Project {
             script: locate(folder, start_file),
-            azure: AzureJob::default(),
+            azure: AzureJob::new(),
             files: vec![manifest.clone()],
         };
         let entries = listing.items("configurations");

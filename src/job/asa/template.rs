@@ -81,7 +81,7 @@ impl<'a> Deployment<'a> {
         let mut azure = AzureJob {
             inputs: self.parts("inputs").map(endpoint).collect(),
             outputs: self.parts("outputs").map(endpoint).collect(),
-            ..AzureJob::default()
+            ..AzureJob::new()
         };
         azure.configure(settings)?;
         if settings.is("outputStartMode", "CustomTime") {

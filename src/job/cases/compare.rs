@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::data::{Name, Record, Value, same_name};
+use crate::data::{Name, Record, Value, ValueRef, same_name};
 use crate::format::json::write_value;
 
 const TOLERANCE: f64 = 1e-9;
@@ -183,7 +183,7 @@ fn differing<'a>(one: &'a Record, other: &'a Record) -> BTreeSet<&'a str> {
 
 fn json(row: &Record) -> String {
     let mut bytes = Vec::new();
-    write_value(crate::data::ValueRef::Record(row), &mut bytes);
+    write_value(ValueRef::Record(row), &mut bytes);
     String::from_utf8_lossy(&bytes).into_owned()
 }
 

@@ -9,6 +9,7 @@ use crate::connect::{FileInput, Location};
 use crate::data::{Name, Record, ValueRef, same_name};
 use crate::job::target::Job;
 use crate::job::{Progress, run_files};
+use crate::plan::Input;
 
 /// The file that holds all the rows that an output must give.
 #[derive(Debug)]
@@ -27,7 +28,9 @@ pub fn check(
     progress: &Arc<Progress>,
 ) -> Result<Counts, String> {
     job.outputs.defined.clear();
-    let mut run = job.file_run(job.compile()?, None)?;
+    let plan = job.compile()?;
+    plan.inputs.iter().try_for_each(|input| file_of(&job, input).map(drop))?;
+    let mut run = job.file_run(plan, None)?;
     let outputs = &run.plan.outputs;
     let has_output =
         |file: &&ExpectedFile| outputs.iter().any(|it| same_name(&it.name, &file.output));
@@ -60,6 +63,11 @@ pub fn check(
     faults.extend(report.warnings.iter().map(|warning| job.render(warning)));
     faults.extend(report.first_rejects.iter().map(|reject| format!("set aside: {reject}")));
     Err(faults.join("\n"))
+}
+
+/// The file that the case gives for `input`. No option could supply one that is missing.
+pub fn file_of(job: &Job, input: &Input) -> Result<Location, String> {
+    job.input(input).map_err(|_| format!("the case has no file for the input `{}`", input.name))
 }
 
 /// Every row of a file. One that cannot be read is an error.

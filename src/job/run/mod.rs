@@ -13,7 +13,7 @@ mod unseen;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use self::itinerary::Itinerary;
 use self::output::Output;
@@ -43,7 +43,7 @@ pub struct FileRun {
 }
 
 /// How far a run has got, and a way to stop it.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Progress {
     /// The bytes of stream input read in this pass.
     pub bytes: AtomicU64,
@@ -51,6 +51,8 @@ pub struct Progress {
     pub total_bytes: AtomicU64,
     /// The events read in this pass.
     pub events: AtomicU64,
+    /// Called just before the outputs are delivered, so that a progress line can make way.
+    pub before_delivery: OnceLock<Box<dyn Fn() + Send + Sync>>,
     cancelled: AtomicBool,
     stop: Arc<AtomicBool>,
 }
@@ -136,6 +138,7 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
         warnings
             .extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
     }
+    progress.before_delivery.get().inspect(|make_way| make_way());
     let (rejected, first_rejects) = lock(&reading.rejects).finish(&inputs, rejects)?;
     let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
     let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));

@@ -15,7 +15,7 @@ use super::definition::{Definition, Start, UserFunction};
 use super::{FileRun, TimeSettings};
 use crate::connect::Location;
 use crate::data::{Name, Type, same_name};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::expr::Compat;
 use crate::expr::functions::{Functions, JavaScript};
 use crate::plan::{Input, Plan};
@@ -55,8 +55,14 @@ impl Job {
             let definition = Definition { query_file: Some(target.into()), ..Default::default() };
             return Job::new(definition, Path::new(""));
         }
-        let definition = toml::from_str(&read_text(target)?);
-        Job::new(definition.map_err(|error| SetupError::in_file(target, error))?, target)
+        let text = read_text(target)?;
+        // The faulty line is not quoted, as a URL in it may hold a password.
+        let definition = toml::from_str(&text).map_err(|error| {
+            let start = error.span().unwrap_or_default().start;
+            let (line, column) = Span { start, end: start }.line_and_column(&text);
+            SetupError::Job(format!("{}:{line}:{column}: {}", target.display(), error.message()))
+        })?;
+        Job::new(definition, target)
     }
 
     /// The job that `definition` describes, which is the content of `file`.

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use self::steps::Step;
 use super::Counts;
 use super::compare::compare;
-use super::files::read_rows;
-use crate::data::{Name, Record, Timestamp, Value, same_name};
+use super::files::{file_of, read_rows};
+use crate::data::{Diff, Name, Record, Timestamp, Value, same_name};
 use crate::job::target::{Job, read_text};
 use crate::job::{LiveSession, Query, Reject, SessionOptions};
 use crate::plan::Plan;
@@ -66,7 +66,7 @@ impl<'a> Player<'a> {
             plan.inputs.iter().partition(|it| it.is_reference);
         let mut options = SessionOptions::default();
         for table in tables {
-            options.references.push((table.name.clone(), read_rows(&job.input(table)?)?));
+            options.references.push((table.name.clone(), read_rows(&file_of(job, table)?)?));
         }
         let output = |name: &Name| Output {
             name: name.clone(),
@@ -116,15 +116,16 @@ impl<'a> Player<'a> {
         self.rejects.extend(changes.rejects);
         for change in changes.rows {
             let output = self.outputs.iter_mut().find(|output| output.name == change.output);
-            let row = marked(&change.row, Value::Int(change.diff.into()));
-            output.into_iter().for_each(|output| output.unclaimed.push(row.clone()));
+            if let Some(output) = output {
+                output.unclaimed.push(marked(&change.row, change.diff));
+            }
         }
         Ok(())
     }
 
     fn expect(&mut self, output: usize, rows: &[Record]) -> Result<(), String> {
         let output = &mut self.outputs[output];
-        let rows: Vec<Record> = rows.iter().map(|row| marked(row, Value::Int(1))).collect();
+        let rows: Vec<Record> = rows.iter().map(|row| marked(row, 1)).collect();
         output.claimed += rows.len();
         let Some(difference) = compare(&rows, &take(&mut output.unclaimed), self.ignored) else {
             return Ok(());
@@ -152,9 +153,9 @@ impl<'a> Player<'a> {
 }
 
 /// The row with a [`DIFF`] column, which is `diff` unless it has one already.
-fn marked(row: &Record, diff: Value) -> Record {
+fn marked(row: &Record, diff: Diff) -> Record {
     let fields = row.iter().map(|(name, value)| (name.clone(), value.clone()));
-    fields.chain([(DIFF.into(), diff)]).collect()
+    fields.chain([(DIFF.into(), Value::Int(diff.into()))]).collect()
 }
 
 /// The index of `alias` among `names`. It may be left out when there is only one.
