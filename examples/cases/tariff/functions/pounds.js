@@ -1,0 +1,3 @@
+function main(pence) {
+    return "£" + (pence / 100).toFixed(2);
+}
