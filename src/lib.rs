@@ -1,6 +1,8 @@
 #![doc = include_str!("../docs/library.md")]
 
 #[doc(hidden)]
+pub mod api;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod connect;

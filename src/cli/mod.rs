@@ -3,6 +3,8 @@
 //! Invariant: standard output gets results and nothing else.
 
 mod check;
+#[allow(dead_code)]
+mod client;
 mod console;
 mod explain;
 mod generate;
