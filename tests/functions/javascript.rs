@@ -71,6 +71,7 @@ fn results_take_the_nearest_type() {
     check(&[
         ("return [x / 2, x / 4, 1e19, -0]", "[1,0.5,1e+19,0]"),
         ("return [NaN, 1 / 0, undefined, new Date(NaN)]", "[null,null,null,null]"),
+        ("return [3, 1].concat(x, null).slice(0, 3).sort().join('-')", r#""1-2-3""#),
         ("return new (class { a = x })", r#"{"a":2}"#),
         ("console.log(x); return '😀'.slice(1)", "\"\u{fffd}\""),
         ("return { a: 1, A: 2 }", "error: has the field 'A' twice"),
@@ -107,6 +108,8 @@ fn a_runaway_script_costs_only_its_row() {
         ("const o = {}; o.o = o; return o", "contains itself"),
         ("let s = ['a'.repeat(1e5)]; for (let i = 0; i < 60; i++) s = [s, s]; return s", "16 MB"),
         ("return new Array(4e9)", "16 MB"),
+        ("new Array(4e9).join('')", "limit of 4194304 elements"),
+        ("[].concat(new Array(4e9))", "limit of 4194304 elements"),
         ("return 'a'.repeat(2e6)", "limit of 1048576 bytes"),
         ("return { get a() { for (;;); } }", "limit of 5000000 steps"),
     ] {

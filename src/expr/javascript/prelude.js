@@ -60,6 +60,19 @@
   spell("toLocaleDateString", "", usDay);
   spell("toLocaleTimeString", "", usTime);
 
+  // These walk an array's holes without polling the limits, and `Array(4e9)` costs nothing to make.
+  // No array without holes fits in memory at this length.
+  const MAX_LENGTH = 1 << 22;
+  for (const name of "concat copyWithin flat flatMap join reverse shift slice sort splice toLocaleString unshift".split(" ")) {
+    const method = Array.prototype[name];
+    define(Array.prototype, name, function (...rest) {
+      if (this.length > MAX_LENGTH || (name === "concat" && rest.some((more) => more?.length > MAX_LENGTH))) {
+        throw new RangeError(`the array passes the limit of ${MAX_LENGTH} elements`);
+      }
+      return method.apply(this, rest);
+    });
+  }
+
   define(Math, "random", random);
   define(globalThis, "Date", UtcDate);
   define(globalThis, "console", new Proxy({}, { get: () => () => {} }));
