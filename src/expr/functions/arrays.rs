@@ -77,7 +77,7 @@ fn property(mut call: Call) -> Expr {
 type Names = smallvec::SmallVec<[Name; 3]>;
 
 /// The names in a path such as `a.[b.c]`, where `]]` inside brackets is `]`; `None` if malformed.
-pub fn path_names(mut path: &str) -> Option<Names> {
+fn path_names(mut path: &str) -> Option<Names> {
     let mut names = Names::new();
     loop {
         let (name, rest) = match path.strip_prefix('[') {

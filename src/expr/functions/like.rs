@@ -10,7 +10,7 @@ use crate::diagnostic::Span;
 use crate::expr::{Expr, Fault};
 
 /// The most characters in a pattern.
-pub const MAX_PATTERN_LENGTH: usize = 8000;
+const MAX_PATTERN_LENGTH: usize = 8000;
 /// The most characters that one match may compare.
 const MAX_COMPARISONS: usize = 50_000_000;
 

@@ -16,7 +16,6 @@ mod strings;
 mod supplied;
 mod units;
 
-pub use arrays::path_names;
 pub use dates::DatePart;
 pub use entry::Function;
 pub use like::like;
