@@ -19,6 +19,8 @@ pub mod format;
 #[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
+pub mod log;
+#[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
 pub mod saql;
