@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ValueRef;
+use super::{Timestamp, ValueRef};
 
 /// The stable identity of a row among those of its timestamp.
 #[derive(
@@ -38,9 +38,11 @@ impl Origin {
         (self.position & GROUPED == 0).then_some(self.position)
     }
 
-    /// The group whose key has this hash. Groups sort roughly by `leading`, their first key.
+    /// The group whose key has this hash, in the window that ends at `end`. Groups sort roughly by
+    /// `leading`, their first key. A group's windows have different origins because a join or a
+    /// pattern can bring them to one time.
     #[inline]
-    pub fn group(leading: ValueRef<'_>, hash: u64) -> Origin {
+    pub fn group(leading: ValueRef<'_>, hash: u64, end: Timestamp) -> Origin {
         let place = match leading {
             ValueRef::Bit(bit) => u64::from(bit) << 1,
             ValueRef::Int(int) => float_place(int as f64),
@@ -50,7 +52,7 @@ impl Origin {
                 .fold(0, |sum, at| sum << 8 | text.as_bytes().get(at).map_or(0, |&b| b.into())),
             _ => 0,
         };
-        Origin { position: GROUPED | place >> 1, branch: hash }
+        Origin { position: GROUPED | place >> 1, branch: hash.wrapping_add_signed(end.0) }
     }
 
     /// The `index`th of the rows made from this one.

@@ -143,8 +143,8 @@ pub enum Window {
 }
 
 /// One row for each group and window that has any rows: the keys, then the aggregates. It is
-/// stamped with the window's end, and has the origin `group(first key, hash of the keys)`. Where a
-/// group's keys are spelt in several ways (`1` and `1.0`), the greatest spelling is given.
+/// stamped with the window's end, and has the origin `group(first key, hash of the keys, end)`.
+/// Where a group's keys are spelt in several ways (`1` and `1.0`), the greatest spelling is given.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     /// The rows to read.

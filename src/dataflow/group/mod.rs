@@ -90,7 +90,7 @@ impl Results {
         partial: &Partial,
         out: &mut Out,
     ) {
-        let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash);
+        let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash, time);
         let key = match self.0.extra_greatest(partial) {
             ValueRef::Array(spelling) => spelling,
             _ => key,
