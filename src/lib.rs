@@ -17,6 +17,8 @@ pub mod expr;
 #[doc(hidden)]
 pub mod format;
 #[doc(hidden)]
+pub mod hub;
+#[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
 pub mod log;

@@ -15,6 +15,6 @@ pub use dates::{DateError, DateOrder, Dates, MONTHS};
 pub use origin::Origin;
 pub use record::{Name, Record, Shape, same_name};
 pub use time::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Ticks, Timestamp};
-pub use time::{format_duration, parse_duration};
+pub use time::{duration_text, format_duration, parse_duration};
 pub(crate) use value::order_by_cmp;
 pub use value::{Array, Text, Type, Value, ValueRef};

@@ -143,3 +143,20 @@ pub fn parse_duration(text: &str) -> Result<Ticks, String> {
         .map(|ticks| ticks as Ticks)
         .ok_or_else(|| format!("`{text}` is not a duration such as 500ms, 2s, 5m, 1h or 7d"))
 }
+
+/// For `#[serde(with)]`: a duration as text such as `2s` or `7d`.
+pub mod duration_text {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{Ticks, format_duration, parse_duration};
+
+    /// See [`format_duration`].
+    pub fn serialize<S: Serializer>(ticks: &Ticks, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&format_duration(*ticks))
+    }
+
+    /// See [`parse_duration`].
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ticks, D::Error> {
+        parse_duration(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

@@ -23,6 +23,7 @@ use parking_lot::{Mutex, RwLock};
 pub use error::{At, LogError};
 pub use files::{MAX_NAME, check_name, read_json, write_atomically, write_json};
 pub use files::{create_folder, list_folder, remove_drafts, sync_folder};
+use frame::RecordHeader;
 use group::GroupCommit;
 pub use segment::SegmentInfo;
 use segment::{Index, Mark, Segment};
@@ -48,7 +49,7 @@ impl Default for LogOptions {
 /// A log, which any number of threads may append to and read.
 pub struct Log {
     folder: PathBuf,
-    options: LogOptions,
+    options: Mutex<LogOptions>,
     group: GroupCommit,
     writer: Mutex<Writer>,
     /// Never held over a system call, so that reads and appends do not wait for each other.
@@ -110,7 +111,7 @@ impl Log {
         let shelf = Shelf { sealed: sealed.into(), last, last_index, indexes: VecDeque::new() };
         Ok(Log {
             folder: folder.as_ref().into(),
-            options,
+            options: Mutex::new(options),
             group: GroupCommit::default(),
             writer: Mutex::default(),
             shelf: Mutex::new(shelf),
@@ -123,6 +124,11 @@ impl Log {
         &self.folder
     }
 
+    /// Changes the options from the next append on.
+    pub fn set_options(&self, options: LogOptions) {
+        *self.options.lock() = options;
+    }
+
     /// Appends one record made of `parts`, and returns its number once it is synced. Callers at
     /// the same time share a sync. After an error the log is as it was.
     pub fn append(&self, parts: &[&[u8]]) -> Result<u64, LogError> {
@@ -133,7 +139,8 @@ impl Log {
     /// is as it was; after a crash it may hold the first few.
     pub fn append_all(&self, records: &[Vec<&[u8]>]) -> Result<u64, LogError> {
         let mut writer = self.writer.lock();
-        if writer.sealed || self.shelf.lock().last.info.bytes >= self.options.segment_bytes {
+        let LogOptions { segment_bytes } = *self.options.lock();
+        if writer.sealed || self.shelf.lock().last.info.bytes >= segment_bytes {
             self.seal_with(&mut writer)?;
         }
         let last = self.shelf.lock().last.clone();
@@ -196,45 +203,46 @@ impl Log {
         wanted: Range<u64>,
         max_bytes: usize,
     ) -> Result<Vec<(u64, Vec<u8>)>, LogError> {
-        loop {
-            let (segment, mark) = self.shelf.lock().find(wanted.start);
-            let kept = &segment.info.records;
-            let wanted = wanted.start.max(kept.start)..wanted.end.min(kept.end);
-            match self.read_segment(&segment, mark, wanted, max_bytes) {
-                // It was trimmed meanwhile.
-                Err(_) if self.range().start > kept.start => {}
-                records => return records,
-            }
-        }
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        self.read_while(wanted, |sequence, record| {
+            bytes += RecordHeader::BYTES + record.len();
+            records.push((sequence, record));
+            Ok(bytes < max_bytes)
+        })?;
+        Ok(records)
     }
 
-    fn read_segment(
+    /// As [`Log::read_range`], but hands each record to `take`, which says whether to go on.
+    pub fn read_while(
         &self,
-        segment: &Segment,
-        mark: Option<Mark>,
         wanted: Range<u64>,
-        max_bytes: usize,
-    ) -> Result<Vec<(u64, Vec<u8>)>, LogError> {
-        if wanted.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut cursor = segment.cursor(mark.map_or_else(|| self.index(segment, &wanted), Ok)?)?;
-        while cursor.next.sequence < wanted.start {
-            cursor.skip()?;
-        }
-        let (mut records, start) = (Vec::new(), cursor.next.byte);
-        for sequence in wanted {
-            match cursor.read() {
-                Ok(record) => records.push((sequence, record)),
-                Err(error) if records.is_empty() => return Err(error),
-                // The next read begins there, and reports it.
-                Err(_) => break,
+        mut take: impl FnMut(u64, Vec<u8>) -> Result<bool, LogError>,
+    ) -> Result<(), LogError> {
+        let (mut cursor, wanted) = loop {
+            let (segment, mark) = self.shelf.lock().find(wanted.start);
+            let kept = segment.info.records.clone();
+            let wanted = wanted.start.max(kept.start)..wanted.end.min(kept.end);
+            if wanted.is_empty() {
+                return Ok(());
             }
-            if cursor.next.byte - start >= max_bytes as u64 {
+            let mark = mark.map_or_else(|| self.index(&segment, &wanted), Ok);
+            match mark.and_then(|mark| segment.cursor(mark)?.skip_to(wanted.start)) {
+                // It was trimmed meanwhile.
+                Err(_) if self.range().start > kept.start => {}
+                cursor => break (cursor?, wanted),
+            }
+        };
+        for sequence in wanted.clone() {
+            let more = match cursor.read() {
+                // The next read begins there, and reports it.
+                Err(_) if sequence > wanted.start => false,
+                record => take(sequence, record?)?,
+            };
+            if !more {
                 break;
             }
         }
-        Ok(records)
+        Ok(())
     }
 
     fn index(&self, segment: &Segment, wanted: &Range<u64>) -> Result<Mark, LogError> {

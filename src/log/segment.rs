@@ -110,10 +110,11 @@ impl Segment {
         Ok(index)
     }
 
-    pub fn cursor(&self, next: Mark) -> Result<Cursor<'_>, LogError> {
+    pub fn cursor(&self, next: Mark) -> Result<Cursor, LogError> {
         let mut file = File::open(&self.path).at(&self.path)?;
         file.seek(SeekFrom::Start(next.byte)).at(&self.path)?;
-        Ok(Cursor { segment: self, file: BufReader::with_capacity(STRIDE as usize, file), next })
+        let file = BufReader::with_capacity(STRIDE as usize, file);
+        Ok(Cursor { segment: self.clone(), file, next })
     }
 
     /// Copies the records that were there when this was cloned.
@@ -127,14 +128,21 @@ impl Segment {
 }
 
 /// Reads a segment's records in order.
-pub struct Cursor<'a> {
-    segment: &'a Segment,
+pub struct Cursor {
+    segment: Segment,
     file: BufReader<File>,
-    pub next: Mark,
+    next: Mark,
 }
 
-impl Cursor<'_> {
-    pub fn skip(&mut self) -> Result<(), LogError> {
+impl Cursor {
+    pub fn skip_to(mut self, sequence: u64) -> Result<Cursor, LogError> {
+        while self.next.sequence < sequence {
+            self.skip()?;
+        }
+        Ok(self)
+    }
+
+    fn skip(&mut self) -> Result<(), LogError> {
         let header = self.header()?;
         self.file.seek_relative(header.length.into()).at(&self.segment.path)?;
         self.next = self.next.after(&header);
