@@ -48,7 +48,7 @@ fn a_case_cannot_pass_by_checking_less_than_its_author_meant() {
             ("s.json", r#"{"n": 1}"#),
             ("expected/out.json", r#"{"n": 1}"#),
         ]);
-        folder.run("test .", 0);
+        assert_has(&folder.run("test query.sql", 0).out, &["ok    . (out: 1 row)"]);
         folder.write(file, text);
         assert_has(&folder.run("test .", 1).out, &[cause]);
     }

@@ -68,13 +68,13 @@ pub struct Counts {
 impl Case {
     /// Every case at or below `path`, in the order of their names.
     pub fn find(path: &Path) -> Result<Vec<Case>, SetupError> {
-        if path.is_file() && !Project::is_named_by(path) {
-            return match folder::is_part_of_case(path) {
-                true => Ok(vec![folder::read(folder_of(path))]),
-                false => Ok(test_config::read(path)),
-            };
-        }
-        let root = if path.is_file() { folder_of(path).join(".") } else { path.into() };
+        let root = match path.is_file() {
+            false => path,
+            true if Project::is_named_by(path) || folder::is_part_of_case(path) => {
+                Some(folder_of(path)).filter(|it| *it != Path::new("")).unwrap_or(Path::new("."))
+            }
+            true => return Ok(test_config::read(path)),
+        };
         let walk = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
         let is_hidden = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
