@@ -1,11 +1,11 @@
 //! The account of what was set aside. No event or row is dropped without an entry here.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Diff, Origin, Timestamp};
 
 /// Why something was set aside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {

@@ -1,13 +1,16 @@
 //! Jobs: a plan bound to its inputs and outputs, and the clocks that drive it.
 
+mod access;
 mod asa;
 pub mod cases;
 mod definition;
+pub mod journal;
 mod run;
 mod session;
 mod target;
 mod time;
 
+pub use access::FileAccess;
 pub use asa::{Import, ImportOptions, import};
 pub use definition::{Definition, Start, UserFunction};
 pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
