@@ -6,5 +6,5 @@ pub mod generate;
 mod location;
 
 pub use error::Error;
-pub use file::{Chunk, FileInput, FileOutput, Locator, Place, Reader, check_outputs};
+pub use file::{Chunk, FileInput, FileOutput, Locator, Place, Reader, check_outputs, identity};
 pub use location::Location;

@@ -12,7 +12,7 @@ use super::{Format, Options, csv};
 use crate::data::{Batch, Name, Record, Value, ValueRef, same_name};
 
 /// The column that tells apart the rows of outputs that share a destination.
-const LABEL: &str = "_output";
+pub const LABEL: &str = "_output";
 
 /// What the finished text looks like.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Encoder {
             write_value(ValueRef::Text(label), &mut opening);
         }
         let columns =
-            columns.map(|own| if label.is_some() { beside_label(own) } else { own.into() });
+            columns.map(|own| if label.is_some() { beside(LABEL, own) } else { own.into() });
         let names = columns.iter().flatten().enumerate();
         let keys = names.map(|(at, name)| key(name, at == 0 && label.is_none())).collect();
         Encoder { style, label: label.map(Name::from), columns, opening, keys }
@@ -113,7 +113,7 @@ impl Encoder {
             None => write_fields(record, out),
             Some(_) => {
                 write_fields(
-                    &Record::new(beside_label(record.shape()).into(), record.values()),
+                    &Record::new(beside(LABEL, record.shape()).into(), record.values()),
                     out,
                 );
             }
@@ -173,11 +173,11 @@ impl Encoder {
     }
 }
 
-/// The same names, with underscores put before one that the label would hide.
-fn beside_label(names: &[Name]) -> Vec<Name> {
-    let mut spare = Name::from(LABEL);
+/// The same names, with underscores put before one that an `added` column would hide.
+pub fn beside(added: &str, names: &[Name]) -> Vec<Name> {
+    let mut spare = Name::from(added);
     while names.iter().any(|name| same_name(name, &spare)) {
         spare.insert(0, '_');
     }
-    names.iter().map(|name| if same_name(name, LABEL) { &spare } else { name }.clone()).collect()
+    names.iter().map(|name| if same_name(name, added) { &spare } else { name }.clone()).collect()
 }

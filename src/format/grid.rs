@@ -12,6 +12,7 @@ const READ_AT_ONCE: u64 = 256 << 10;
 /// The columns met so far.
 #[derive(Default)]
 pub struct Grid {
+    /// Their names.
     pub names: Vec<Name>,
     by_folded_name: HashMap<Name, usize>,
     /// The shape of the last record, and the column of each of its fields.
@@ -19,6 +20,7 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// A grid that begins with these columns.
     pub fn new(names: Vec<Name>) -> Grid {
         let mut grid = Grid::default();
         grid.place(&names.into());

@@ -6,6 +6,7 @@ use super::csv::Header;
 use super::json::Framing;
 use super::scan::{BOM, is_line_end};
 use super::{Format, Options, Window};
+use crate::data::Name;
 
 /// How the events of one text are laid out.
 #[derive(Clone, Debug)]
@@ -46,6 +47,11 @@ impl Layout {
     /// How many bytes come before the events: a byte-order mark, a header, an opening bracket.
     pub fn body(&self) -> usize {
         self.body
+    }
+
+    /// The names in the header of CSV.
+    pub fn columns(&self) -> &[Name] {
+        if let Kind::Csv(header) = &self.kind { &header.names } else { &[] }
     }
 
     /// Where the first event at or after `from` is likely to start.

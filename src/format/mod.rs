@@ -16,8 +16,9 @@ mod scan;
 mod table;
 
 pub use decoder::{Decoder, LOOK_BEHIND, Stop, Window};
-pub use encoder::{Encoder, Style};
+pub use encoder::{Encoder, LABEL, Style, beside};
 pub use events::Events;
+pub use grid::Grid;
 pub use layout::Layout;
 pub use options::{Decimal, Format, Options};
 pub use scan::line_ends;

@@ -7,6 +7,7 @@ mod definition;
 pub mod journal;
 mod run;
 mod session;
+pub mod sinks;
 mod target;
 mod time;
 

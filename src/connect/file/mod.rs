@@ -13,6 +13,7 @@ pub use input::{Chunk, FileInput};
 pub use output::FileOutput;
 pub use place::{Locator, Place};
 pub use reader::Reader;
+pub use source::identity;
 
 /// A temporary file with no name, so that nothing is left behind however the process ends.
 fn spool() -> std::io::Result<std::fs::File> {

@@ -15,7 +15,7 @@ use tempfile::NamedTempFile;
 use crate::connect::location::is_gzip;
 use crate::connect::{Error, Location};
 use crate::data::Name;
-use crate::format::{Decimal, Encoder, Style};
+use crate::format::{Decimal, Encoder, Format, Options, Style};
 
 const BUFFER: usize = 64 << 10;
 
@@ -126,6 +126,21 @@ impl FileOutput {
         }
         let mut compressed = GzEncoder::new(out, Compression::new(3));
         finish(&mut compressed).and_then(|()| compressed.try_finish())
+    }
+}
+
+impl Location {
+    /// How rows are written here one after another for as long as a job runs, or why they cannot be.
+    pub fn appending(&self) -> Result<Options, String> {
+        let options = self.options_for(&self.path);
+        match refusal(self) {
+            Some(cause) => Err(cause),
+            None if is_gzip(&self.path) => Err("live results cannot be written with gzip".into()),
+            None if options.format == Some(Format::JsonArray) => {
+                Err("live results have no end, so they cannot be one array; use JSON Lines".into())
+            }
+            None => Ok(options),
+        }
     }
 }
 

@@ -18,7 +18,7 @@ const NUMBER_ROWS: usize = 1000;
 /// How to read the rows of one text.
 #[derive(Debug)]
 pub struct Header {
-    pub(super) names: Shape,
+    pub names: Shape,
     pub(super) delimiter: u8,
     /// How many fields a row may have. Those beyond the names must be empty.
     pub(super) widest: usize,

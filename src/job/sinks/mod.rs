@@ -1,0 +1,208 @@
+//! Sinks: threads that carry an output's rows from the journal to a file, a hub or standard output.
+//!
+//! Invariant: each follows the journal from a stored position of its own, so a file or a hub gets
+//! every row once whenever the process dies, and a sink that fails delays nothing but itself.
+
+mod delivery;
+mod file;
+mod select;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+pub use spec::SinkSpec;
+
+use super::journal::Journal;
+use crate::data::Name;
+use crate::hub::Hubs;
+use crate::log::{At, LogError, Subscription};
+use delivery::{Delivery, Outcome, Position, Route};
+use select::Selector;
+use spec::Emit;
+
+/// The wait after a failure, which doubles from the first up to the second.
+const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(5)];
+/// Each look for final rows reads the journal's tail, so they are gathered for this long.
+const GATHER_FINALS: Duration = Duration::from_millis(250);
+/// How long a sink has to stop. One whose reader is stuck would never notice.
+const STOP_WITHIN: Duration = Duration::from_secs(5);
+
+/// How a sink is doing.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct SinkStatus {
+    /// Where it writes.
+    pub url: String,
+    /// How many rows it has written.
+    pub rows: u64,
+    /// How many commits it has yet to write.
+    pub lag: u64,
+    /// How many corrections `emit=first` or `emit=final` has left out.
+    pub left_out: u64,
+    /// How many commits expired before it could write them.
+    pub missed: u64,
+    /// Why it cannot go on at present.
+    pub error: Option<String>,
+    /// Whether that is because its reader has gone, as `head` does.
+    #[serde(skip)]
+    pub closed: bool,
+}
+
+/// A running sink. Dropping it stops it, and leaves its position stored and pinned.
+pub struct Sink {
+    shared: Arc<Shared>,
+    journal: Arc<Journal>,
+    _subscription: Subscription,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    /// Wakes the sink.
+    work: Condvar,
+    /// Wakes those who wait for it.
+    progress: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    status: SinkStatus,
+    /// All that can be written of the commits before this has been.
+    written: u64,
+    stopping: bool,
+    stopped: bool,
+}
+
+impl Sink {
+    /// Starts writing `output`, whose `columns` are `None` if each row has its own. The position
+    /// is kept in `folder`, and begins at commit `first_sequence` if there is none yet.
+    pub fn start(
+        spec: SinkSpec,
+        output: Name,
+        columns: Option<Vec<Name>>,
+        journal: Arc<Journal>,
+        hubs: Arc<Hubs>,
+        folder: impl Into<PathBuf>,
+        first_sequence: u64,
+    ) -> Sink {
+        let SinkSpec { url, destination, emit, labelled } = spec;
+        let (selector, folder) = (Selector { output, emit, labelled }, folder.into());
+        let columns = selector.columns(columns);
+        let journal_too = journal.clone();
+        let route = Route { destination, selector, columns, journal, hubs, folder, first_sequence };
+        let shared = Arc::new(Shared::default());
+        shared.state.lock().status.url = url;
+        // Now, so that no commit can expire or be passed over first. A failure comes again below.
+        if let Ok(position) = route.position() {
+            shared.report(&position);
+        }
+        let (woken, working) = (shared.clone(), shared.clone());
+        let _subscription = route.journal.signal().subscribe(move || {
+            let _state = woken.state.lock();
+            woken.work.notify_one();
+        });
+        let spawned = thread::Builder::new().name("sink".into()).spawn(move || working.run(&route));
+        if let Err(error) = spawned {
+            let mut state = shared.state.lock();
+            (state.status.error, state.stopped) = (Some(error.to_string()), true);
+        }
+        Sink { shared, journal: journal_too, _subscription }
+    }
+
+    /// Removes the position and the pin of a sink that is not to start again.
+    pub fn forget(journal: &Journal, folder: &Path) -> Result<(), LogError> {
+        journal.unpin(&folder.to_string_lossy());
+        if folder.exists() { fs::remove_dir_all(folder).at(folder) } else { Ok(()) }
+    }
+
+    /// How it is doing.
+    pub fn status(&self) -> SinkStatus {
+        let state = self.shared.state.lock();
+        let lag = self.journal.range().end.saturating_sub(state.written);
+        SinkStatus { lag, ..state.status.clone() }
+    }
+
+    /// Waits until it has written what is committed now, and says whether it has. It does not wait
+    /// for a sink that is failing.
+    pub fn drain(&self, timeout: Duration) -> bool {
+        let (end, mut state) = (self.journal.range().end, self.shared.state.lock());
+        let is_working = |state: &mut State| state.written < end && state.status.error.is_none();
+        self.shared.progress.wait_while_for(&mut state, is_working, timeout);
+        state.written >= end
+    }
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        let mut state = self.shared.state.lock();
+        state.stopping = true;
+        self.shared.work.notify_one();
+        self.shared.progress.wait_while_for(&mut state, |state| !state.stopped, STOP_WITHIN);
+    }
+}
+
+impl Shared {
+    fn run(&self, route: &Route) {
+        let mut pause = RETRY[0];
+        while let Err(error) = self.follow(route) {
+            let (cause, mut state) = (error.to_string(), self.state.lock());
+            let kind = error.downcast_ref().map(io::Error::kind);
+            state.status.closed = kind == Some(io::ErrorKind::BrokenPipe);
+            pause = if state.status.error.is_some() { RETRY[1].min(pause * 2) } else { RETRY[0] };
+            if state.status.error.as_ref() != Some(&cause) {
+                tracing::warn!(sink = state.status.url, %cause, "cannot write; trying again");
+            }
+            state.status.error = Some(cause);
+            self.progress.notify_all();
+            self.work.wait_while_for(&mut state, |state| !state.stopping, pause);
+            if state.stopping {
+                break;
+            }
+        }
+        self.state.lock().stopped = true;
+        self.progress.notify_all();
+    }
+
+    /// Ends when the sink is stopped, or fails.
+    fn follow(&self, route: &Route) -> Outcome<()> {
+        let mut delivery = Delivery::open(route)?;
+        loop {
+            if delivery.is_behind() {
+                delivery.step()?;
+            }
+            if delivery.store_by().is_some_and(|time| time <= Instant::now()) {
+                delivery.store()?;
+            }
+            self.report(&delivery.position);
+            let mut state = self.state.lock();
+            if route.selector.emit == Emit::Final && !delivery.is_behind() {
+                self.work.wait_while_for(&mut state, |state| !state.stopping, GATHER_FINALS);
+            }
+            let is_idle = |state: &mut State| !state.stopping && !delivery.is_behind();
+            match delivery.store_by() {
+                Some(time) => _ = self.work.wait_while_until(&mut state, is_idle, time),
+                None => self.work.wait_while(&mut state, is_idle),
+            }
+            if state.stopping {
+                drop(state);
+                return delivery.store();
+            }
+        }
+    }
+
+    fn report(&self, Position { progress, missed, .. }: &Position) {
+        let State { status, written, .. } = &mut *self.state.lock();
+        (status.rows, status.left_out, status.missed) = (progress.rows, progress.left_out, *missed);
+        (status.error, status.closed) = (None, false);
+        *written = progress.sequence.saturating_sub(progress.is_due().into());
+        self.progress.notify_all();
+    }
+}
