@@ -180,7 +180,7 @@ fn render<'scope>(
     let of = |id: NodeId| rows[id].clone();
     match &site.program.plan.nodes[site.id] {
         Node::Source(_) => {
-            sources.entry(site.id).or_insert_with(Source::new).to_stream(scope).as_collection()
+            sources.entry(site.id).or_default().to_stream(scope).as_collection()
         }
         Node::Select(node) => select::select(of(node.input), site, node),
         Node::Union(branches) => {
