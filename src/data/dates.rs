@@ -59,6 +59,20 @@ impl Dates {
         }
     }
 
+    /// A function like [`Self::parse`], faster on many texts in turn that share their minute.
+    pub fn parser(&self) -> impl FnMut(&str) -> Option<Timestamp> {
+        let mut last = ([0; 16], None);
+        move |text| {
+            let quickly = text.as_bytes().split_first_chunk().and_then(|(minute, rest)| {
+                if last.0 != *minute {
+                    last = (*minute, iso_minute(minute));
+                }
+                last.1?.checked_add(iso_rest(rest)?)
+            });
+            quickly.or_else(|| self.parse(text).ok())
+        }
+    }
+
     /// Says so if some dates had the day first and others were read month first.
     pub fn contradiction(&self) -> Option<String> {
         let day_first = self.day_first.get()?;
@@ -137,23 +151,34 @@ impl FromStr for Timestamp {
 /// Nearly every timestamp has this layout, so its digits are read from fixed places.
 #[inline]
 fn parse_iso(text: &[u8]) -> Option<Timestamp> {
-    let (head, tail) = text.split_first_chunk::<19>()?;
-    let punctuation = [head[4], head[7], head[13], head[16]];
-    if punctuation != *b"--::" || !matches!(head[10], b'T' | b' ') {
+    let (minute, rest) = text.split_first_chunk()?;
+    iso_minute(minute)?.checked_add(iso_rest(rest)?)
+}
+
+#[inline(always)]
+fn two_digits(tens: u8, ones: u8) -> Option<i64> {
+    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+    (tens < 10 && ones < 10).then(|| i64::from(tens * 10 + ones))
+}
+
+/// Reads `YYYY-MM-DDThh:mm`.
+fn iso_minute(text: &[u8; 16]) -> Option<Timestamp> {
+    if [text[4], text[7], text[13]] != *b"--:" || !matches!(text[10], b'T' | b' ') {
         return None;
     }
-    let mut greatest = 0;
-    let [century, year, month, day, hour, minute, second] = [0, 2, 5, 8, 11, 14, 17].map(|at| {
-        let (tens, ones) = (head[at].wrapping_sub(b'0'), head[at + 1].wrapping_sub(b'0'));
-        greatest = greatest.max(tens).max(ones);
-        i64::from(tens) * 10 + i64::from(ones)
-    });
-    if greatest > 9 {
-        return None;
-    }
-    let mut rest = Scanner(tail);
-    let ticks = clock(hour, minute, second)? + rest.fraction() - rest.zone()?;
-    Timestamp::on(calendar(century * 100 + year, month, day)?, ticks)
+    let pair = |at: usize| two_digits(text[at], text[at + 1]);
+    Timestamp::on(
+        calendar(pair(0)? * 100 + pair(2)?, pair(5)?, pair(8)?)?,
+        clock(pair(11)?, pair(14)?, 0)?,
+    )
+}
+
+/// Reads `:ss`, a fraction and a zone, as the ticks to add to the minute.
+#[inline(always)]
+fn iso_rest(text: &[u8]) -> Option<Ticks> {
+    let [b':', tens, ones, rest @ ..] = text else { return None };
+    let mut rest = Scanner(rest);
+    Some(clock(0, 0, two_digits(*tens, *ones)?)? + rest.fraction() - rest.zone()?)
 }
 
 #[inline]
@@ -277,13 +302,17 @@ impl Scanner<'_> {
     }
 
     /// Digits beyond the seventh are cut off.
-    #[inline]
+    #[inline(always)]
     fn fraction(&mut self) -> Ticks {
         let [b'.' | b',', digits @ ..] = self.0 else { return 0 };
         self.0 = digits;
-        let worth = [1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-        let digits = self.take_while(u8::is_ascii_digit);
-        digits.iter().zip(worth).map(|(digit, worth)| i64::from(digit - b'0') * worth).sum()
+        let mut ticks = 0;
+        for worth in [1_000_000, 100_000, 10_000, 1000, 100, 10, 1] {
+            let [digit @ b'0'..=b'9', rest @ ..] = self.0 else { return ticks };
+            (ticks, self.0) = (ticks + i64::from(digit - b'0') * worth, rest);
+        }
+        self.take_while(u8::is_ascii_digit);
+        ticks
     }
 
     /// Reads all that is left as the distance east of UTC.

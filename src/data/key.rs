@@ -52,9 +52,20 @@ pub fn canonical(value: ValueRef<'_>) -> Value {
 #[inline(always)]
 pub fn same(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
     match (a, b) {
-        (ValueRef::Text(a), ValueRef::Text(b)) => a == b,
+        (ValueRef::Text(a), ValueRef::Text(b)) => same_bytes(a.as_bytes(), b.as_bytes()),
         (ValueRef::Int(a), ValueRef::Int(b)) => a == b,
         _ => same_by_content(a, b),
+    }
+}
+
+/// Most keys are short enough to compare as two words, which saves a call for each row.
+#[inline(always)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        _ => a == b,
     }
 }
 

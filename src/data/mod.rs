@@ -5,6 +5,7 @@ mod column;
 mod dates;
 pub mod key;
 mod origin;
+pub mod prefetch;
 mod record;
 mod time;
 mod value;

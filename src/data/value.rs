@@ -147,6 +147,18 @@ impl<'a> ValueRef<'a> {
         })
     }
 
+    /// Roughly how much memory this takes as a [`Value`].
+    pub fn bytes(self) -> usize {
+        let all = |values: &[Value]| values.iter().map(|value| value.view().bytes()).sum::<usize>();
+        size_of::<Value>()
+            + match self {
+                ValueRef::Text(text) if text.len() > size_of::<Text>() => text.len(),
+                ValueRef::Array(array) => 16 + all(array),
+                ValueRef::Record(record) => 48 + all(record.values()),
+                _ => 0,
+            }
+    }
+
     /// The field called `name`. NULL if there is none, or if this is not a record.
     pub fn field(self, name: &str) -> ValueRef<'a> {
         match self {

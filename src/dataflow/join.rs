@@ -199,6 +199,12 @@ impl Machine for Joiner {
         }
     }
 
+    #[inline(always)]
+    fn prefetch(&self, waiting: &Waiting) {
+        timeline::prefetch_ends(&waiting.left);
+        timeline::prefetch_ends(&waiting.right);
+    }
+
     fn weight(&self, waiting: &Waiting) -> usize {
         waiting.left.len() + waiting.right.len()
     }

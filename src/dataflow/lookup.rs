@@ -99,11 +99,7 @@ fn index_shapes(
 }
 
 pub(super) fn lookup<'scope>(rows: Rows<'scope>, site: &Site, lookup: &Lookup) -> Rows<'scope> {
-    let program = &site.program;
-    let index = (program.references[site.id].clone()).unwrap_or_else(|| {
-        Arc::new(ReferenceIndex::new(program, site.id, lookup, &[], &mut vec![]))
-    });
-    let width = program.plan.width(lookup.input);
+    let width = site.program.plan.width(lookup.input);
     let keys = lookup.keys.iter().map(|[key, _]| key.clone());
     let columns: Vec<_> = (0..width).map(Expr::Column).chain(keys).collect();
     let tested =
@@ -111,20 +107,17 @@ pub(super) fn lookup<'scope>(rows: Rows<'scope>, site: &Site, lookup: &Lookup) -
     let carried: Vec<_> = (0..width).filter(|at| site.live().contains(at) || tested(at)).collect();
     let lookup = Arc::new(lookup.clone());
     expand_rows(rows, site, move |site, batch| {
-        let mut batch = site.select(&batch, &[], &columns);
-        let keys = batch.columns.split_off(width);
-        batch.columns = only(&batch.columns, &carried);
-        let (hashes, rows) = (key::hash_rows(&keys, batch.len()), 0..batch.len());
-        let mut probe = Probe {
-            site: site.clone(),
-            lookup: lookup.clone(),
-            index: index.clone(),
-            batch,
-            keys,
-            hashes,
-            rows,
+        let parts = site.program.by_version(site.id, site.select(&batch, &[], &columns));
+        let probe = |(mut batch, index): (Batch, _)| {
+            let keys = batch.columns.split_off(width);
+            batch.columns = only(&batch.columns, &carried);
+            let (hashes, rows) = (key::hash_rows(&keys, batch.len()), 0..batch.len());
+            Probe { site: site.clone(), lookup: lookup.clone(), index, batch, keys, hashes, rows }
         };
-        std::iter::from_fn(move || probe.next_rows()).flatten()
+        let probes: Vec<_> = parts.into_iter().map(probe).collect();
+        probes
+            .into_iter()
+            .flat_map(|mut probe| std::iter::from_fn(move || probe.next_rows()).flatten())
     })
 }
 

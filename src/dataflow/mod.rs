@@ -25,6 +25,7 @@ mod unnest;
 
 pub use computation::{Computation, Failure};
 pub use epoch::Epoch;
+pub use operator::Holding;
 pub use program::{Program, Revision};
 pub use reject::{Reason, Reject};
 pub use runner::{Runner, Stopped};

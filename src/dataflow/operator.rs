@@ -14,17 +14,18 @@ use timely::dataflow::operators::{Capability, Operator, Probe};
 use timely::dataflow::{ProbeHandle, Stream};
 
 use super::{Epoch, Place, Program, ROWS_PER_TURN, Reason, Reject, Rows};
-use crate::data::{Batch, Column, Diff, Value};
+use crate::data::{Batch, Column, Diff, Timestamp, Value};
 use crate::expr::{Context, Expr, Fault};
 use crate::plan::{NodeId, NodeStats};
+
+type SharedStage = Rc<RefCell<dyn Holder>>;
 
 /// What one worker's operators report to it.
 #[derive(Default)]
 pub(super) struct Ledger {
     pub(super) rejects: RefCell<Vec<Reject>>,
     pub(super) stats: RefCell<Vec<NodeStats>>,
-    /// The rows and groups that each stage holds.
-    pub(super) held: RefCell<Vec<usize>>,
+    pub(super) stages: RefCell<Vec<(NodeId, SharedStage)>>,
     /// Set whenever an operator gets something done.
     pub(super) moved: Cell<bool>,
 }
@@ -151,8 +152,55 @@ pub(super) trait Stage: 'static {
     /// short of `goal`, it is called again with the same goal.
     fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Self::Output>) -> Epoch;
 
-    /// The number of rows and groups held.
-    fn held(&self) -> usize;
+    /// A time that the watermark must pass before anything more is given.
+    fn due(&self) -> Timestamp;
+
+    /// Tidies, and says what is held. This may take time for each key.
+    fn review(&mut self) -> Holding;
+}
+
+/// What can be asked of a stage of any type.
+pub(super) trait Holder {
+    fn due(&self) -> Timestamp;
+    fn review(&mut self) -> Holding;
+}
+
+impl<S: Stage> Holder for S {
+    fn due(&self) -> Timestamp {
+        Stage::due(self)
+    }
+
+    fn review(&mut self) -> Holding {
+        Stage::review(self)
+    }
+}
+
+/// What an operator holds in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    /// Keys, rows and groups.
+    pub rows: usize,
+    /// An estimate of their size.
+    pub bytes: usize,
+    /// The start of the oldest session that is still open or can still be revised.
+    pub since: Timestamp,
+}
+
+impl Holding {
+    /// What an operator with no state holds.
+    pub const NOTHING: Holding = Holding { rows: 0, bytes: 0, since: Timestamp::NEVER };
+}
+
+impl std::ops::Add for Holding {
+    type Output = Holding;
+
+    fn add(self, other: Holding) -> Holding {
+        Holding {
+            rows: self.rows + other.rows,
+            bytes: self.bytes + other.bytes,
+            since: self.since.min(other.since),
+        }
+    }
 }
 
 /// How many turns a worker may run ahead of the slowest while it works through a backlog.
@@ -163,13 +211,13 @@ pub(super) fn stage<'scope, S: Stage>(
     stream: Stream<'scope, Epoch, S::Input>,
     pact: impl ParallelizationContract<Epoch, S::Input>,
     site: &Site,
-    mut stage: S,
+    stage: S,
 ) -> Stream<'scope, Epoch, S::Output> {
     let (site, scope) = (site.clone(), stream.scope());
     let slowest = ProbeHandle::new();
     let probe = slowest.clone();
-    let account = site.ledger.held.borrow().len();
-    site.ledger.held.borrow_mut().push(0);
+    let stage = Rc::new(RefCell::new(stage));
+    site.ledger.stages.borrow_mut().push((site.id, stage.clone()));
     let results = stream.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
         pact,
         "Stage",
@@ -180,6 +228,7 @@ pub(super) fn stage<'scope, S: Stage>(
             let (mut turns, mut results) = (VecDeque::new(), Vec::new());
             move |(input, frontier), output| {
                 site.timed(|| {
+                    let mut stage = stage.borrow_mut();
                     input.for_each(|_, container| stage.accept(std::mem::take(container)));
                     let latest = frontier.frontier().first().copied().unwrap_or(Epoch::END);
                     if reached == goal {
@@ -209,7 +258,6 @@ pub(super) fn stage<'scope, S: Stage>(
                         again.activate();
                     }
                 });
-                site.ledger.held.borrow_mut()[account] = stage.held();
             }
         },
     );

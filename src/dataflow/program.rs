@@ -1,10 +1,10 @@
 //! A plan made ready to run: all that the workers share and never change.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use super::lookup::ReferenceIndex;
 use super::reject::{Reason, Reject};
-use crate::data::{Batch, DateOrder, Dates, Name};
+use crate::data::{Batch, DateOrder, Dates, Name, Timestamp};
 use crate::expr::{Context, Evaluator, Expr, Faults};
 use crate::plan::{Node, NodeId, Plan};
 
@@ -19,6 +19,9 @@ pub enum Revision {
     Retractions,
 }
 
+/// Each with the time from which it applies, the oldest first.
+type Versions = Vec<(Timestamp, Arc<ReferenceIndex>)>;
+
 /// An optimized plan with its reference data.
 pub struct Program {
     /// What to compute.
@@ -29,13 +32,13 @@ pub struct Program {
     pub(super) contexts: Vec<Context>,
     /// For each node, the columns that something reads.
     pub(super) live: Vec<Vec<usize>>,
-    /// For each node that is a lookup, its reference data.
-    pub(super) references: Vec<Option<Arc<ReferenceIndex>>>,
+    /// For each node that is a lookup, the versions of its reference data.
+    references: Vec<RwLock<Versions>>,
 }
 
 impl Program {
-    /// Prepares `plan`, given the `dates` option of each of its inputs. Reference data is empty
-    /// until it is loaded.
+    /// Prepares `plan`, given the `dates` option of each of its inputs. Its reference data must
+    /// be loaded before it runs.
     pub fn new(plan: Arc<Plan>, orders: &[Option<DateOrder>], revision: Revision) -> Program {
         let dates: Vec<_> = orders.iter().map(|order| Arc::new(Dates::new(*order))).collect();
         let context = |inputs: Vec<usize>| {
@@ -50,7 +53,8 @@ impl Program {
             }
         };
         let contexts = inputs_upstream(&plan).into_iter().map(context).collect();
-        let (live, references) = (plan.live_columns(), vec![None; plan.nodes.len()]);
+        let (live, references) =
+            (plan.live_columns(), plan.nodes.iter().map(|_| RwLock::default()).collect());
         Program { plan, dates, revision, contexts, live, references }
     }
 
@@ -67,23 +71,57 @@ impl Program {
         (0..self.plan.nodes.len()).filter(reads).collect()
     }
 
-    /// Indexes the whole of a reference input, given as [conformed](Self::conform) batches.
-    pub fn load_reference(&mut self, input: usize, table: &[Batch], rejects: &mut Vec<Reject>) {
+    /// Indexes the whole of a reference input, given as [conformed](Self::conform) batches, for the
+    /// rows stamped `from` or later. No such row may have been sent yet.
+    pub fn load_reference(
+        &self,
+        input: usize,
+        from: Timestamp,
+        table: &[Batch],
+        rejects: &mut Vec<Reject>,
+    ) {
         for (id, node) in self.plan.nodes.iter().enumerate() {
             if let Node::Lookup(lookup) = node
                 && lookup.reference == input
             {
-                let index = ReferenceIndex::new(self, id, lookup, table, rejects);
-                self.references[id] = Some(Arc::new(index));
+                let index = Arc::new(ReferenceIndex::new(self, id, lookup, table, rejects));
+                self.references[id]
+                    .write()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push((from, index));
             }
         }
+    }
+
+    /// Frees the versions of reference data that apply only before `time`.
+    pub fn forget_references_before(&self, time: Timestamp) {
+        for versions in &self.references {
+            let mut versions = versions.write().unwrap_or_else(PoisonError::into_inner);
+            let old = versions.partition_point(|(from, _)| *from <= time).saturating_sub(1);
+            versions.drain(..old);
+        }
+    }
+
+    /// Splits the rows that reach a lookup by the version of its reference data that applies.
+    pub(super) fn by_version(&self, id: NodeId, rows: Batch) -> Vec<(Batch, Arc<ReferenceIndex>)> {
+        let versions = self.references[id].read().unwrap_or_else(PoisonError::into_inner);
+        if let [(_, only)] = &versions[..] {
+            return vec![(rows, only.clone())];
+        }
+        let mut shares = vec![Vec::new(); versions.len()];
+        for (row, time) in (0..).zip(rows.times.iter()) {
+            let version = versions.partition_point(|(from, _)| from <= time).saturating_sub(1);
+            shares.get_mut(version).into_iter().for_each(|share| share.push(row));
+        }
+        let used = shares.iter().zip(versions.iter()).filter(|(share, _)| !share.is_empty());
+        used.map(|(share, (_, index))| (rows.take(share), index.clone())).collect()
     }
 
     /// Whether the rows of a node can be taken back.
     pub(super) fn retracts(&self, id: NodeId) -> bool {
         match self.revision {
             Revision::None => false,
-            Revision::LateEvents => self.plan.keeps_state_upstream()[id],
+            Revision::LateEvents => self.plan.any_upstream(Node::keeps_state)[id],
             Revision::Retractions => true,
         }
     }

@@ -13,11 +13,11 @@ use timely::dataflow::operators::Probe;
 use timely::dataflow::{InputHandle, ProbeHandle, Scope};
 use timely::worker::Worker;
 
-use super::operator::{Ledger, Site};
+use super::operator::{Holding, Ledger, Site};
 use super::{
     Epoch, Program, Reject, Rows, Sink, analytic, group, join, lookup, pattern, select, unnest,
 };
-use crate::data::Batch;
+use crate::data::{Batch, Timestamp};
 use crate::plan::{Node, NodeId, NodeStats};
 
 /// How long a waiting worker sleeps before it looks at the stop flag again.
@@ -164,9 +164,26 @@ impl Runner {
         self.ledger.stats.borrow().clone()
     }
 
-    /// How many keys, rows and groups this worker's operators hold.
-    pub fn held(&self) -> usize {
-        self.ledger.held.borrow().iter().sum()
+    /// For each node, a time that the watermark must pass before it gives anything more.
+    pub fn due(&self) -> Vec<Timestamp> {
+        let mut due = vec![Timestamp::NEVER; self.program.plan.nodes.len()];
+        self.ledger
+            .stages
+            .borrow()
+            .iter()
+            .for_each(|(id, stage)| due[*id] = stage.borrow().due().min(due[*id]));
+        due
+    }
+
+    /// Has each node tidy its state, and says what it holds on this worker.
+    pub fn review(&mut self) -> Vec<Holding> {
+        let mut held = vec![Holding::NOTHING; self.program.plan.nodes.len()];
+        self.ledger
+            .stages
+            .borrow()
+            .iter()
+            .for_each(|(id, stage)| held[*id] = held[*id] + stage.borrow_mut().review());
+        held
     }
 }
 
@@ -179,9 +196,7 @@ fn render<'scope>(
 ) -> Rows<'scope> {
     let of = |id: NodeId| rows[id].clone();
     match &site.program.plan.nodes[site.id] {
-        Node::Source(_) => {
-            sources.entry(site.id).or_default().to_stream(scope).as_collection()
-        }
+        Node::Source(_) => sources.entry(site.id).or_default().to_stream(scope).as_collection(),
         Node::Select(node) => select::select(of(node.input), site, node),
         Node::Union(branches) => {
             let branches =

@@ -75,6 +75,11 @@ impl<T: Placed> Sequencer<T> {
         merge(due)
     }
 
+    /// The time of the first thing held.
+    pub(super) fn due(&self) -> Timestamp {
+        self.runs.keys().next().map_or(Timestamp::NEVER, |(first, _)| first.0)
+    }
+
     pub(super) fn held(&self) -> usize {
         self.held
     }

@@ -160,4 +160,12 @@ impl Entry for RowRef {
     fn key(&self) -> Key {
         key::of_row(&self.shard.keys, self.index())
     }
+
+    fn bytes(&self) -> usize {
+        /// What a batch takes however few its rows, and what a row takes beside its values.
+        const OVERHEAD: (usize, usize) = (1024, 64);
+        let batch = &self.shard.batch;
+        let values = (0..batch.columns.len()).map(|column| self.get(column).bytes());
+        OVERHEAD.0 / batch.len() + OVERHEAD.1 + values.sum::<usize>()
+    }
 }

@@ -9,7 +9,7 @@ use timely::dataflow::ProbeHandle;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Probe;
 
-use super::operator::{Site, Stage, expand, stage};
+use super::operator::{Holding, Site, Stage, expand, stage};
 use super::sequencer::{Placed, Sequencer};
 use super::{Epoch, Place, Rows};
 use crate::data::{Batch, Timestamp};
@@ -134,7 +134,11 @@ impl Stage for Writer {
         goal
     }
 
-    fn held(&self) -> usize {
-        self.waiting.held()
+    fn due(&self) -> Timestamp {
+        self.waiting.due()
+    }
+
+    fn review(&mut self) -> Holding {
+        Holding { rows: self.waiting.held(), ..Holding::NOTHING }
     }
 }

@@ -178,7 +178,7 @@ fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
     match (op, x) {
         (_, Column::Constant(x)) => op.apply(x.view(), context).ok().map(Column::Constant),
         (Unary::Cast(Type::Time), Column::Text(texts)) => {
-            try_map(texts.iter(), |text| context.dates.parse(text).ok()).map(Column::Time)
+            try_map(texts.iter(), context.dates.parser()).map(Column::Time)
         }
         _ => None,
     }

@@ -10,6 +10,7 @@ mod explain;
 mod narrow;
 mod node;
 mod optimize;
+mod reach;
 
 use std::sync::Arc;
 
@@ -94,18 +95,6 @@ impl Plan {
         self.nodes.iter().position(|known| *known == node).unwrap_or_else(|| {
             self.nodes.push(node);
             self.nodes.len() - 1
-        })
-    }
-
-    /// For each node, whether it or any node that leads to it waits for time to pass.
-    pub fn keeps_state_upstream(&self) -> Vec<bool> {
-        self.nodes.iter().fold(Vec::new(), |mut keeps, node| {
-            let own = matches!(
-                node,
-                Node::Join(_) | Node::Group(_) | Node::Analytic(_) | Node::Pattern(_)
-            );
-            keeps.push(own || node.inputs().into_iter().any(|input| keeps[input]));
-            keeps
         })
     }
 

@@ -25,7 +25,7 @@ use crate::expr::aggregates::{Aggregator, Partial};
 use crate::plan::{Group, Window};
 
 pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> Rows<'scope> {
-    let results = Results(Aggregator::new(&group.calls).with_extra_greatest());
+    let results = Results(Aggregator::new(&group.calls));
     let inputs = results.0.inputs().to_vec();
     let columns = (0..group.keys.len() + group.calls.len()).collect();
     match group.window {
@@ -91,8 +91,8 @@ impl Results {
         out: &mut Out,
     ) {
         let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash, time);
-        let key = match self.0.extra_greatest(partial) {
-            ValueRef::Array(spelling) => spelling,
+        let key = match partial.spelling() {
+            Some(Value::Array(spelling)) => spelling,
             _ => key,
         };
         let (columns, context) = out.row_in_context(time, origin);

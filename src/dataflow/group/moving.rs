@@ -10,7 +10,7 @@ use super::Results;
 use super::panes::Grid;
 use crate::data::{Ticks, Timestamp};
 use crate::dataflow::shard::RowRef;
-use crate::dataflow::timeline::{Entry, Machine, Out, Owner};
+use crate::dataflow::timeline::{self, Entry, Machine, Out, Owner};
 use crate::expr::aggregates::Partial;
 
 /// Something that is part of a window's total while the window holds it.
@@ -21,7 +21,7 @@ pub(super) trait Share: Entry + PartialEq {
 impl Share for RowRef {
     #[inline(always)]
     fn add_to(&self, total: &mut Partial, sign: i64) {
-        total.add_row(&self.shard.batch.columns, self.index(), sign);
+        total.add_keyed_row(&self.shard.batch.columns, self.index(), sign);
     }
 }
 
@@ -110,6 +110,12 @@ impl<S: Share> Machine for Moving<S> {
 
     fn weight(&self, contents: &Contents<S>) -> usize {
         contents.shares.len()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, contents: &Contents<S>) {
+        contents.total.prefetch();
+        timeline::prefetch_ends(&contents.shares);
     }
 
     fn pulse(&self) -> Option<Ticks> {

@@ -17,8 +17,9 @@ use super::moving::{Moving, Schedule, Share};
 use super::table::Groups;
 use super::{Results, spellings};
 use crate::data::key::{self, Key};
+use crate::data::prefetch::BLOCK;
 use crate::data::{Batch, Origin, Ticks, Timestamp, Value};
-use crate::dataflow::operator::{Site, Stage, stage};
+use crate::dataflow::operator::{Holding, Site, Stage, stage};
 use crate::dataflow::sequencer::{self, Merged, Placed};
 use crate::dataflow::timeline::{self, Entry, Machine, Out, Owner};
 use crate::dataflow::{Epoch, Place, Rows};
@@ -59,7 +60,6 @@ pub(super) fn windows<'scope>(
         exprs: [&group.keys, results.0.inputs()].concat(),
         empty: results.0.empty(site.program.retracts(group.input)),
         open: BTreeMap::new(),
-        held: 0,
     };
     let totals = stage(rows.inner, Pipeline, site, fold).as_collection().consolidate().inner;
     let runs = |updates: Vec<Update>| {
@@ -120,7 +120,6 @@ struct Fold {
     exprs: Vec<Expr>,
     empty: Partial,
     open: BTreeMap<Timestamp, Groups>,
-    held: usize,
 }
 
 impl Stage for Fold {
@@ -142,12 +141,14 @@ impl Stage for Fold {
                 continue;
             }
             let groups = self.open.entry(end).or_default();
-            self.held -= groups.all.len();
-            for row in run {
-                let partial = groups.of_row(hashes[row], &keys, row, &self.empty);
-                partial.add_row(&batch.columns, row, batch.diffs[row].into());
+            for first in run.clone().step_by(BLOCK) {
+                let block = first..run.end.min(first + BLOCK);
+                groups.prefetch(&hashes[block.clone()]);
+                for row in block {
+                    let partial = groups.of_row(hashes[row], &keys, row, &self.empty);
+                    partial.add_keyed_row(&batch.columns, row, batch.diffs[row].into());
+                }
             }
-            self.held += groups.all.len();
         }
     }
 
@@ -162,13 +163,17 @@ impl Stage for Fold {
             };
             updates.extend(groups.all.into_iter().map(update));
         }
-        self.held -= updates.len();
         output.push(updates);
         goal
     }
 
-    fn held(&self) -> usize {
-        self.held
+    fn due(&self) -> Timestamp {
+        self.open.keys().next().copied().unwrap_or(Timestamp::NEVER)
+    }
+
+    fn review(&mut self) -> Holding {
+        let rows = self.open.values().map(|groups| groups.all.len()).sum();
+        Holding { rows, bytes: self.open.values().map(Groups::bytes).sum(), ..Holding::NOTHING }
     }
 }
 
@@ -212,6 +217,10 @@ impl Entry for Pane {
 
     fn key(&self) -> Key {
         self.id.key.clone()
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<PaneId>() + self.partial.bytes()
     }
 }
 

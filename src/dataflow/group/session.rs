@@ -18,6 +18,7 @@ pub(super) struct Sessions {
 /// A run of rows with no long gap. It is one session, or several if it is cut.
 #[derive(Clone, PartialEq)]
 pub(super) struct Run {
+    start: Timestamp,
     /// When the run ends if no row comes.
     timeout: Timestamp,
     /// When the open session is cut; if none is open, when the last one was.
@@ -36,11 +37,17 @@ impl Machine for Sessions {
     type State = Run;
 
     fn start(&self) -> Run {
-        Run { timeout: Timestamp::NEVER, cut: Timestamp::NEVER, open: None }
+        Run {
+            start: Timestamp::NEVER,
+            timeout: Timestamp::NEVER,
+            cut: Timestamp::NEVER,
+            open: None,
+        }
     }
 
     #[inline]
     fn take(&self, run: &mut Run, row: RowRef, owner: &Owner, _: &mut Out) {
+        run.start = run.start.min(row.time);
         run.timeout = row.time.plus(self.timeout);
         let open = run.open.get_or_insert_with(|| {
             let start = run.cut.min(row.time);
@@ -60,7 +67,7 @@ impl Machine for Sessions {
                 split.0.of_row(hash, keys, row.index(), &split.1)
             }
         };
-        partial.add_row(inputs, row.index(), 1);
+        partial.add_keyed_row(inputs, row.index(), 1);
     }
 
     #[inline(always)]
@@ -82,6 +89,17 @@ impl Machine for Sessions {
         if end == run.timeout {
             *run = self.start();
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, run: &Run) {
+        if let Some(Open::Whole(partial)) = &run.open {
+            partial.prefetch();
+        }
+    }
+
+    fn since(&self, run: &Run) -> Timestamp {
+        run.start
     }
 
     fn weight(&self, run: &Run) -> usize {

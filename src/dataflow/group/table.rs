@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use crate::data::Column;
 use crate::data::key::{self, Key};
+use crate::data::prefetch::{BLOCK, WORTHWHILE, prefetch};
 use crate::expr::aggregates::Partial;
 
 #[derive(Clone, PartialEq)]
@@ -40,6 +42,22 @@ impl Groups {
             None => self.add(Group { hash, key: key::of_row(keys, row), partial: empty.clone() }),
         };
         &mut self.all[at].partial
+    }
+
+    /// Starts to load the groups that rows with these hashes probably belong to.
+    #[inline]
+    pub(super) fn prefetch(&self, hashes: &[u64]) {
+        if self.all.len() >= WORTHWHILE {
+            let likely = hashes.iter().filter_map(|hash| self.index.find(*hash, |_| true));
+            let groups: SmallVec<[_; BLOCK]> =
+                likely.map(|at| &self.all[*at as usize]).inspect(|g| prefetch(*g)).collect();
+            groups.iter().for_each(|group| group.partial.prefetch());
+        }
+    }
+
+    /// Roughly how much memory this takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.all.iter().map(|group| size_of::<Group>() + group.partial.bytes()).sum()
     }
 
     /// Roughly how many values this holds, judged by the first group.

@@ -60,6 +60,39 @@ impl<M: Machine> History<M> {
         horizon: Timestamp,
     ) {
         self.append(self.segments.len() - 1, machine, state, entry);
+        self.drop_segments_before(horizon);
+    }
+
+    /// The state from which all that is remembered can be replayed.
+    pub(super) fn oldest_state(&self) -> &M::State {
+        &self.segments[0].state
+    }
+
+    /// Roughly how much memory the segments take beside their entries.
+    pub(super) fn bytes_of_states(&self, machine: &M) -> usize {
+        let each =
+            size_of::<Segment<M>>() + machine.weight(self.oldest_state()) * size_of::<M::Entry>();
+        size_of::<Self>() + self.segments.len() * each
+    }
+
+    /// Drops every entry before `horizon`. A quiet key is slow to fill a segment, and each of its
+    /// entries keeps a whole batch alive.
+    pub(super) fn trim(
+        &mut self,
+        machine: &M,
+        horizon: Timestamp,
+        owner: &Owner,
+        silent: &mut Out,
+    ) {
+        self.drop_segments_before(horizon);
+        let Segment { state, entries, .. } = &mut self.segments[0];
+        let old = entries.partition_point(|entry| entry.time() < horizon);
+        self.len -= old;
+        entries.drain(..old).for_each(|entry| replay(machine, state, entry, owner, silent));
+        wake_before(machine, state, horizon, owner, silent);
+    }
+
+    fn drop_segments_before(&mut self, horizon: Timestamp) {
         while self.segments.get(1).is_some_and(|next| next.start.0 < horizon) {
             self.len -= self.segments.pop_front().map_or(0, |first| first.entries.len());
         }
@@ -106,10 +139,9 @@ impl<M: Machine> History<M> {
                 self.len -= entries.len();
 
                 out.diff = -1;
-                for entry in &entries {
-                    wake_before(machine, &mut old, entry.time(), owner, out);
-                    machine.take(&mut old, entry.clone(), owner, out);
-                }
+                entries
+                    .iter()
+                    .for_each(|entry| replay(machine, &mut old, entry.clone(), owner, out));
                 wake_before(machine, &mut old, end, owner, out);
 
                 out.diff = 1;
@@ -134,4 +166,15 @@ impl<M: Machine> History<M> {
             }
         }
     }
+}
+
+fn replay<M: Machine>(
+    machine: &M,
+    state: &mut M::State,
+    entry: M::Entry,
+    owner: &Owner,
+    out: &mut Out,
+) {
+    wake_before(machine, state, entry.time(), owner, out);
+    machine.take(state, entry, owner, out);
 }

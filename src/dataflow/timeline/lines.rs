@@ -6,11 +6,14 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::history::History;
 use super::timers::Timers;
 use super::{Entry, Machine, Out, Owner, ROWS_PER_TURN, wake_before};
 use crate::data::Timestamp;
+use crate::data::prefetch::{BLOCK, WORTHWHILE, prefetch};
+use crate::dataflow::Holding;
 use crate::dataflow::sequencer::Placed;
 
 struct Line<M: Machine> {
@@ -29,8 +32,6 @@ pub(super) struct Lines<M: Machine> {
     wakes: Timers,
     expiries: Timers,
     horizon: Timestamp,
-    /// The entries in all histories.
-    remembered: usize,
 }
 
 impl<M: Machine> Lines<M> {
@@ -44,7 +45,6 @@ impl<M: Machine> Lines<M> {
             wakes: Timers::new(),
             expiries: Timers::new(),
             horizon: Timestamp::DAWN,
-            remembered: 0,
         }
     }
 
@@ -55,9 +55,7 @@ impl<M: Machine> Lines<M> {
         let Line { owner, state, history } = &mut self.slots[slot];
         wake_before(&self.machine, state, entry.time(), owner, out);
         if let Some(history) = history {
-            self.remembered -= history.len();
             history.record(&self.machine, state, entry.clone(), self.horizon);
-            self.remembered += history.len();
         }
         self.machine.take(state, entry, owner, out);
         self.rearm(slot);
@@ -65,11 +63,14 @@ impl<M: Machine> Lines<M> {
 
     /// Wakes every machine for all that is due before `end`.
     pub(super) fn wake_before(&mut self, end: Timestamp, out: &mut Out) {
-        for slot in self.wakes.take_before(end) {
-            let Line { owner, state, history } = &mut self.slots[slot];
-            let woke = wake_before(&self.machine, state, end, owner, out);
-            history.iter_mut().for_each(|history| history.touch(woke));
-            self.rearm(slot);
+        for block in self.wakes.take_before(end).chunks(BLOCK) {
+            self.prefetch_slots(block.iter().copied());
+            for &slot in block {
+                let Line { owner, state, history } = &mut self.slots[slot];
+                let woke = wake_before(&self.machine, state, end, owner, out);
+                history.iter_mut().for_each(|history| history.touch(woke));
+                self.rearm(slot);
+            }
         }
     }
 
@@ -85,11 +86,9 @@ impl<M: Machine> Lines<M> {
         for (slot, changes) in by_slot {
             let Line { owner, state, history } = &mut self.slots[slot];
             let history = history.as_mut().expect("only a revisable input has late rows");
-            self.remembered -= history.len();
             if let Some(present) = history.revise(&self.machine, changes, now, owner, out) {
                 *state = present;
             }
-            self.remembered += history.len();
             self.rearm(slot);
         }
     }
@@ -106,8 +105,44 @@ impl<M: Machine> Lines<M> {
         Some(next.min(self.wakes.bound()).plus(self.machine.pulse()? * beats))
     }
 
-    pub(super) fn held(&self) -> usize {
-        self.index.len() + self.remembered
+    /// A time before which no machine wakes.
+    pub(super) fn due(&self) -> Timestamp {
+        self.wakes.bound()
+    }
+
+    /// Drops all history from before the horizon, and adds up what is left.
+    pub(super) fn review(&mut self, entry_bytes: usize, silent: &mut Out) -> Holding {
+        let mut all = Holding::NOTHING;
+        for slot in self.index.iter() {
+            let Line { owner, state, history } = &mut self.slots[*slot as usize];
+            let (mut entries, mut bytes, mut since) =
+                (self.machine.weight(state), size_of::<Line<M>>(), self.machine.since(state));
+            if let Some(history) = history {
+                history.trim(&self.machine, self.horizon, owner, silent);
+                since = since.min(self.machine.since(history.oldest_state()));
+                entries = entries.max(history.len());
+                bytes += history.bytes_of_states(&self.machine);
+            }
+            all = all + Holding { rows: 1 + entries, bytes: bytes + entries * entry_bytes, since };
+        }
+        all
+    }
+
+    /// Starts to load the lines that these entries probably belong to.
+    #[inline]
+    pub(super) fn prefetch(&self, entries: &[M::Entry]) {
+        if self.index.len() >= WORTHWHILE {
+            let likely =
+                entries.iter().filter_map(|entry| self.index.find(entry.key_hash(), |_| true));
+            self.prefetch_slots(likely.map(|slot| *slot as usize));
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_slots(&self, slots: impl Iterator<Item = usize>) {
+        let lines: SmallVec<[_; BLOCK]> =
+            slots.map(|slot| &self.slots[slot]).inspect(|line| prefetch(*line)).collect();
+        lines.iter().for_each(|line| self.machine.prefetch(&line.state));
     }
 
     #[inline(always)]
@@ -151,7 +186,7 @@ impl<M: Machine> Lines<M> {
         if let Ok(found) = self.index.find_entry(line.owner.hash, |at| *at as usize == slot) {
             found.remove();
         }
-        self.remembered -= line.history.take().map_or(0, |history| history.len());
+        line.history = None;
         self.free.push(slot as u32);
     }
 }

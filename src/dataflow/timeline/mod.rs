@@ -11,17 +11,20 @@ mod history;
 mod lines;
 mod timers;
 
+use std::collections::VecDeque;
+
 use differential_dataflow::AsCollection;
 use timely::Container;
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::ParallelizationContract;
 
 use self::lines::Lines;
-use super::operator::{Site, Stage, stage};
+use super::operator::{Holding, Site, Stage, stage};
 use super::sequencer::{Placed, Sequencer, net_changes};
 use super::shard::{self, RowRef, Shard};
 use super::{Epoch, Place, ROWS_PER_TURN, Revision, Rows};
 use crate::data::key::Key;
+use crate::data::prefetch::{BLOCK, prefetch};
 use crate::data::{Batch, BatchBuilder, Column, Diff, Origin, Ticks, Timestamp, Value};
 use crate::expr::{Context, Fault};
 
@@ -30,6 +33,8 @@ pub(super) trait Entry: Placed + Clone + 'static {
     fn key_hash(&self) -> u64;
     fn has_key(&self, key: &[Value]) -> bool;
     fn key(&self) -> Key;
+    /// Roughly how much memory it keeps alive.
+    fn bytes(&self) -> usize;
 }
 
 /// The key whose timeline a machine is working on.
@@ -65,6 +70,14 @@ pub(super) trait Machine: 'static {
     /// Roughly how many rows' worth it costs to copy the state.
     fn weight(&self, state: &Self::State) -> usize;
 
+    /// Starts to load what the state points to.
+    fn prefetch(&self, _state: &Self::State) {}
+
+    /// The oldest entry that decides the state, if the plan alone gives no useful bound on that.
+    fn since(&self, _state: &Self::State) -> Timestamp {
+        Timestamp::NEVER
+    }
+
     /// The time between rows, if a key goes on giving them with no new entries.
     fn pulse(&self) -> Option<Ticks> {
         None
@@ -90,11 +103,18 @@ fn wake_before<M: Machine>(
     last
 }
 
+/// Starts to load the two ends of a queue.
+#[inline(always)]
+pub(super) fn prefetch_ends<T>(queue: &VecDeque<T>) {
+    queue.front().into_iter().chain(queue.back()).for_each(prefetch);
+}
+
 /// Where a machine puts its rows.
 pub(super) struct Out {
     site: Site,
     rows: BatchBuilder,
-    /// -1 while the past is replayed as it was, to take back what it gave.
+    /// -1 while the past is replayed as it was, to take back what it gave; 0 while it is
+    /// replayed only for its state.
     diff: Diff,
 }
 
@@ -117,7 +137,9 @@ impl Out {
 
     /// Sets aside what would have been a row.
     pub(super) fn reject(&self, place: Place, fault: &Fault) {
-        self.site.reject(place, self.diff, fault);
+        if self.diff != 0 {
+            self.site.reject(place, self.diff, fault);
+        }
     }
 
     /// Sets aside the row begun last.
@@ -160,6 +182,7 @@ pub(super) fn over<'scope, C: Container, M: Machine>(
         lines: Lines::new(machine, site.program.revision != Revision::None),
         out: Out { site: site.clone(), rows: BatchBuilder::new(columns.len(), 0), diff: 1 },
         columns,
+        entry_bytes: 0,
     };
     stage(stream, pact, site, timeline).as_collection()
 }
@@ -172,6 +195,8 @@ struct Timeline<C, M: Machine> {
     lines: Lines<M>,
     out: Out,
     columns: Vec<usize>,
+    /// The average of recent entries.
+    entry_bytes: usize,
 }
 
 impl<C, M: Machine> Timeline<C, M> {
@@ -202,14 +227,16 @@ impl<C, M: Machine> Timeline<C, M> {
                 .lines
                 .stride_from(next_entry)
                 .map_or(end, |time| end.min((time, Origin::default())));
-            while let Some(next) =
-                entries.as_slice().first().filter(|next| stop == end || next.time() < stop.0)
-            {
-                if self.out.rows.len() >= ROWS_PER_TURN {
-                    stop = next.place();
-                    break;
-                }
-                entries.next().into_iter().for_each(|entry| self.lines.take(entry, &mut self.out));
+            let mut due =
+                entries.as_slice().partition_point(|entry| stop == end || entry.time() < stop.0);
+            while due > 0 && self.out.rows.len() < ROWS_PER_TURN {
+                let count = due.min(BLOCK);
+                self.lines.prefetch(&entries.as_slice()[..count]);
+                entries.take(count).for_each(|entry| self.lines.take(entry, &mut self.out));
+                due -= count;
+            }
+            if due > 0 {
+                stop = entries.as_slice()[0].place();
             }
             self.lines.wake_before(stop.0, &mut self.out);
             if stop == end || self.out.rows.len() >= ROWS_PER_TURN {
@@ -238,7 +265,12 @@ impl<C: Container, M: Machine> Stage for Timeline<C, M> {
     }
 
     fn accept(&mut self, input: C) {
-        (self.runs)(input).into_iter().for_each(|run| self.waiting.add(run));
+        for run in (self.runs)(input) {
+            let sample = run.first().map_or(0, Entry::bytes);
+            self.entry_bytes =
+                if self.entry_bytes == 0 { sample } else { (self.entry_bytes * 7 + sample) / 8 };
+            self.waiting.add(run);
+        }
     }
 
     fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Batch>) -> Epoch {
@@ -256,7 +288,21 @@ impl<C: Container, M: Machine> Stage for Timeline<C, M> {
         goal
     }
 
-    fn held(&self) -> usize {
-        self.waiting.held() + self.lines.held()
+    fn due(&self) -> Timestamp {
+        self.waiting.due().min(self.lines.due())
+    }
+
+    fn review(&mut self) -> Holding {
+        let mut silent = Out {
+            site: self.out.site.clone(),
+            rows: BatchBuilder::new(self.columns.len(), 0),
+            diff: 0,
+        };
+        let waiting = Holding {
+            rows: self.waiting.held(),
+            bytes: self.waiting.held() * self.entry_bytes,
+            ..Holding::NOTHING
+        };
+        waiting + self.lines.review(self.entry_bytes, &mut silent)
     }
 }

@@ -35,26 +35,9 @@ impl Aggregator {
         Aggregator { calls, inputs, empty }
     }
 
-    /// Keeps the greatest value of one more input, which comes after [`Self::inputs`] and may be
-    /// left out when it is all NULL.
-    pub fn with_extra_greatest(mut self) -> Aggregator {
-        self.empty.push(State::Greatest(Value::Null));
-        self
-    }
-
-    /// The greatest value of the extra input.
-    pub fn extra_greatest<'a>(&self, partial: &'a Partial) -> ValueRef<'a> {
-        partial.states.last().map_or(ValueRef::Null, |state| greatest(state).view())
-    }
-
     /// What to evaluate on each row, to give to [`Partial::add_row`].
     pub fn inputs(&self) -> &[Expr] {
         &self.inputs
-    }
-
-    /// The number of results.
-    pub fn width(&self) -> usize {
-        self.calls.len()
     }
 
     /// The partial of no rows. Only a `reversible` one can have rows taken back.
@@ -63,7 +46,7 @@ impl Aggregator {
             State::Least(_) | State::Greatest(_) if reversible => State::All(Bag::default()),
             _ => state.clone(),
         };
-        Partial { rows: 0, states: self.empty.iter().map(fresh).collect() }
+        Partial { rows: 0, states: self.empty.iter().map(fresh).collect(), spellings: None }
     }
 
     /// The result of call number `index` for the rows of `partial`.

@@ -54,6 +54,11 @@ impl Bag {
         }
     }
 
+    /// Adds `other`, or subtracts it if `sign` is -1.
+    pub(super) fn merge(&mut self, other: &Bag, sign: i64) {
+        other.entries().for_each(|(value, count)| self.add(value.view(), sign * count));
+    }
+
     /// The number of different values.
     pub(super) fn distinct(&self) -> usize {
         self.distinct

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bag::Bag;
 use super::exact::{ExactSum, split};
+use crate::data::prefetch::prefetch;
 use crate::data::{Column, Value, ValueRef};
 use crate::expr::cast::Number;
 
@@ -17,6 +18,8 @@ use crate::expr::cast::Number;
 pub struct Partial {
     pub(super) rows: i64,
     pub(super) states: Box<[State]>,
+    /// How the rows spelt their group's keys, where that is not the canonical way.
+    pub(super) spellings: Option<Box<Bag>>,
 }
 
 /// What is kept of one column's values. NULLs are skipped.
@@ -100,9 +103,7 @@ impl State {
                 own.0.merge(&other.0, sign);
                 own.1.merge(&other.1, sign);
             }
-            (State::All(own), State::All(other)) => {
-                other.entries().for_each(|(value, count)| own.add(value.view(), sign * count));
-            }
+            (State::All(own), State::All(other)) => own.merge(other, sign),
             // A moving window keeps one extreme for each of its panes.
             (own, State::Least(value) | State::Greatest(value)) => own.add(value.view(), sign),
             (own, other) => unreachable!("{own:?} and {other:?} are of different aggregators"),
@@ -130,20 +131,61 @@ impl Partial {
         }
     }
 
+    /// As [`Self::add_row`], where one more column after the inputs, if it is there, holds the
+    /// spelling of each row's keys or NULL.
+    #[inline(always)]
+    pub fn add_keyed_row(&mut self, inputs: &[Arc<Column>], row: usize, diff: i64) {
+        self.add_row(inputs, row, diff);
+        if let Some(spelling) = inputs.get(self.states.len()).map(|column| column.get(row))
+            && !spelling.is_null()
+        {
+            self.spellings.get_or_insert_default().add(spelling, diff);
+        }
+    }
+
+    /// The greatest spelling of the group's keys, if any is not canonical.
+    #[inline]
+    pub fn spelling(&self) -> Option<&Value> {
+        self.spellings.as_ref()?.entries().next_back().map(|(spelling, _)| spelling)
+    }
+
     /// Adds `other`, or subtracts it if `sign` is -1.
     pub fn merge(&mut self, other: &Partial, sign: i64) {
         self.rows += sign * other.rows;
         self.states.iter_mut().zip(&other.states).for_each(|(own, other)| own.merge(other, sign));
+        if let Some(spellings) = &other.spellings {
+            self.spellings.get_or_insert_default().merge(spellings, sign);
+        }
     }
 
     /// Whether adding this would change nothing.
     pub fn is_zero(&self) -> bool {
-        self.rows == 0 && self.states.iter().all(State::is_zero)
+        self.rows == 0 && self.states.iter().all(State::is_zero) && self.spelling().is_none()
+    }
+
+    /// Starts to load the states into the cache.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&*self.states);
     }
 
     /// Roughly how many values this holds.
     pub fn weight(&self) -> usize {
         let weight = |state: &State| if let State::All(bag) = state { bag.distinct() } else { 0 };
         1 + self.states.iter().map(weight).sum::<usize>()
+    }
+
+    /// Roughly how much memory this takes, judging each bag by its first value.
+    pub fn bytes(&self) -> usize {
+        let held = |state: &State| match state {
+            State::All(bag) => {
+                bag.distinct() * bag.entries().next().map_or(0, |e| e.0.view().bytes() + 16)
+            }
+            State::Least(value) | State::Greatest(value) => value.view().bytes(),
+            _ => 0,
+        };
+        size_of::<Partial>()
+            + size_of_val(&*self.states)
+            + self.states.iter().map(held).sum::<usize>()
     }
 }

@@ -73,7 +73,7 @@ struct Feed {
 impl Reading {
     /// Loads the reference data.
     pub(super) fn new(
-        mut program: Program,
+        program: Program,
         files: &[FileInput],
         itineraries: Vec<Itinerary>,
         outputs: &[Arc<Output>],
@@ -85,7 +85,7 @@ impl Reading {
             let seen = program.paths(at).iter().map(|_| false.into()).collect();
             let input = Input { files: files.clone(), itinerary, seen };
             if program.plan.inputs[at].is_reference {
-                rejects.add(load_reference(&mut program, at, &input)?)?;
+                rejects.add(load_reference(&program, at, &input)?)?;
             }
             inputs.push(input);
         }
@@ -184,7 +184,7 @@ impl Reading {
     }
 }
 
-fn load_reference(program: &mut Program, at: usize, input: &Input) -> Result<Vec<Reject>, Error> {
+fn load_reference(program: &Program, at: usize, input: &Input) -> Result<Vec<Reject>, Error> {
     let mut reader = input.files.reader(&program.paths(at));
     let (mut table, mut rejects, mut start) = (Vec::new(), Vec::new(), None);
     for (index, chunk) in input.files.chunks().iter().enumerate() {
@@ -193,7 +193,7 @@ fn load_reference(program: &mut Program, at: usize, input: &Input) -> Result<Vec
         input.note_fields(&events);
         table.push(conform(program, at, events, chunk.arrival, &mut rejects));
     }
-    program.load_reference(at, &table, &mut rejects);
+    program.load_reference(at, Timestamp::DAWN, &table, &mut rejects);
     Ok(rejects)
 }
 

@@ -39,7 +39,7 @@ impl Rounds {
         options: SessionOptions,
         revision: Revision,
     ) -> Result<Rounds, SessionError> {
-        let mut program = Program::new(plan.clone(), &vec![None; plan.inputs.len()], revision);
+        let program = Program::new(plan.clone(), &vec![None; plan.inputs.len()], revision);
         let mut rejects = Vec::new();
         for (at, input) in plan.inputs.iter().enumerate().filter(|(_, input)| input.is_reference) {
             let given = options.references.iter().find(|(name, _)| same_name(name, &input.name));
@@ -57,7 +57,7 @@ impl Rounds {
                 &(0..).zip(rows).map(event).collect::<Vec<_>>(),
                 &mut rejects,
             );
-            program.load_reference(at, &[table], &mut rejects);
+            program.load_reference(at, Timestamp::DAWN, &[table], &mut rejects);
         }
         let (program, sinks) = (Arc::new(program), vec![Sink::Collect; plan.outputs.len()]);
         let workers = Computation::start(program.clone(), sinks, options.workers, Arc::default())?;
@@ -110,7 +110,11 @@ impl Rounds {
             epochs.iter().enumerate().for_each(|(id, epoch)| runner.advance(id, *epoch));
             // Only a sibling's failure stops a worker, and that fails the whole call.
             let _ = runner.deliver(&ends);
-            (runner.take_rows(), runner.take_rejects(), runner.held())
+            (
+                runner.take_rows(),
+                runner.take_rejects(),
+                runner.review().iter().map(|h| h.rows).sum::<usize>(),
+            )
         })?;
 
         let mut batches = vec![Vec::new(); plan.outputs.len()];
