@@ -54,6 +54,11 @@ impl Location {
         }
     }
 
+    /// Another file, to be read as this one would be.
+    pub fn with_path(&self, path: &Path) -> Location {
+        Location { base: PathBuf::new(), path: path.into(), ..self.clone() }
+    }
+
     /// The order of day and month that the `dates` option gave.
     pub fn dates(&self) -> Option<DateOrder> {
         self.dates

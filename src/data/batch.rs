@@ -90,6 +90,28 @@ impl Batch {
         all.finish()
     }
 
+    /// New events that arrived together.
+    pub fn arrived(arrival: Timestamp, origins: Vec<Origin>, columns: Vec<Column>) -> Batch {
+        Batch {
+            times: Arc::new(vec![arrival; origins.len()]),
+            diffs: Arc::new(vec![1; origins.len()]),
+            origins: Arc::new(origins),
+            columns: columns.into_iter().map(Arc::new).collect(),
+        }
+    }
+
+    /// These rows with their times as one more column.
+    pub fn with_times_as_column(mut self) -> Batch {
+        self.columns.push(Arc::new(Column::Time(self.times.to_vec())));
+        self
+    }
+
+    /// The rows for whose index `keep` is true.
+    pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Batch {
+        let rows: Vec<_> = (0..self.len() as u32).filter(|row| keep(*row as usize)).collect();
+        if rows.len() == self.len() { self.clone() } else { self.take(&rows) }
+    }
+
     /// The given rows, in that order.
     pub fn take(&self, rows: &[u32]) -> Batch {
         Batch {

@@ -55,6 +55,11 @@ impl Origin {
         Origin { position: GROUPED | place >> 1, branch: hash.wrapping_add_signed(end.0) }
     }
 
+    /// This origin of another query's row, marked so that it is not taken for an event's here.
+    pub fn derived(self) -> Origin {
+        Origin { position: self.position | GROUPED, ..self }
+    }
+
     /// The `index`th of the rows made from this one.
     #[inline]
     pub fn child(self, index: u64) -> Origin {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Text, Value};
+use super::{Text, Value, ValueRef};
 
 /// The name of a field, column, input or output, as it was spelt.
 pub type Name = Text;
@@ -41,6 +41,14 @@ impl Record {
     /// The value of the field called `name`, in any letter case.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.iter().find(|(own, _)| same_name(own, name)).map(|(_, value)| value)
+    }
+
+    /// What is found by stepping through the fields of `path`.
+    pub fn follow(&self, path: &[Name]) -> Option<ValueRef<'_>> {
+        path.iter().try_fold(ValueRef::Record(self), |value, name| match value {
+            ValueRef::Record(record) => record.get(name).map(Value::view),
+            _ => None,
+        })
     }
 
     /// The names of the fields.

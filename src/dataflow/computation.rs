@@ -66,7 +66,7 @@ impl Computation {
                 }));
                 stop.fetch_or(served.is_err(), Ordering::Relaxed);
             };
-            computation.threads.push(thread(index).spawn(work)?);
+            computation.threads.push(Self::thread(format!("worker {index}")).spawn(work)?);
             computation.tasks.push(sender);
         }
         Ok(computation)
@@ -89,6 +89,11 @@ impl Computation {
         results.into_iter().collect::<Result<_, _>>().map_err(|_| Failure::Bug)
     }
 
+    /// A thread with the stack that evaluating expressions needs.
+    pub fn thread(name: String) -> std::thread::Builder {
+        std::thread::Builder::new().name(name).stack_size(STACK_BYTES)
+    }
+
     /// Runs `task` on so many threads like a worker's, for work that needs no dataflow.
     pub fn side_by_side<R: Send>(
         workers: usize,
@@ -96,7 +101,7 @@ impl Computation {
     ) -> Result<Vec<R>, Failure> {
         std::thread::scope(|scope| {
             let threads: Vec<_> =
-                (0..workers.max(1)).map(|index| thread(index).spawn_scoped(scope, &task)).collect();
+                (0..workers.max(1)).map(|index| Self::thread(format!("worker {index}")).spawn_scoped(scope, &task)).collect();
             let results: Vec<_> = threads
                 .into_iter()
                 .map(|thread| thread?.join().map_err(|_| Failure::Bug))
@@ -104,10 +109,6 @@ impl Computation {
             results.into_iter().collect()
         })
     }
-}
-
-fn thread(index: usize) -> std::thread::Builder {
-    std::thread::Builder::new().name(format!("worker {index}")).stack_size(STACK_BYTES)
 }
 
 impl Drop for Computation {

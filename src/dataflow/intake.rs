@@ -14,7 +14,7 @@ impl Program {
     /// Gives events the columns and types that the plan expects of `input`.
     ///
     /// `events` has a column for each of the input's [paths](Self::paths), and `missing` lists for
-    /// each the rows that lack it.
+    /// each the rows that lack it. Columns for the fields of metadata may follow; else they are NULL.
     pub fn conform(
         &self,
         input: usize,
@@ -43,10 +43,11 @@ impl Program {
                 _ => column,
             }
         };
+        let mut metadata = events.columns.iter().skip(missing.len()).cloned();
         let columns = (input.fields.iter())
             .map(|field| match (!field.in_metadata).then(|| decoded.next()).flatten() {
                 Some(column) => conform(&field.path, column),
-                None => Arc::new(Column::Constant(Value::Null)),
+                None => metadata.next().unwrap_or_else(|| Arc::new(Column::Constant(Value::Null))),
             })
             .collect();
         self.without(events.with_columns(columns), faults, Reason::Schema, rejects)
@@ -89,10 +90,9 @@ impl Program {
         if faults.is_empty() {
             return batch;
         }
-        let sound: Vec<_> =
-            (0..batch.len() as u32).filter(|row| !faults.contains_key(row)).collect();
+        let sound = batch.filter(|row| !faults.contains_key(&(row as u32)));
         self.report(&batch, faults, reason, rejects);
-        batch.take(&sound)
+        sound
     }
 }
 

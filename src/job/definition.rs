@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::TimeSettings;
-use crate::data::{Name, Timestamp};
+use super::{TimeSettings, time};
+use crate::data::{DAY, Name, Ticks, Timestamp};
 use crate::expr::Compat;
 
 /// The fields of a job. Paths, in URLs too, are relative to the file that holds them.
@@ -30,6 +31,16 @@ pub struct Definition {
     /// Where the results of a live job begin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Start>,
+    /// The number of threads; all cores if it is left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workers: Option<usize>,
+    /// The most state that a live job may hold, such as `2GB`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit: Option<ByteSize>,
+    /// How long a live job's results stay readable after they are committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "time::write_some", deserialize_with = "time::read_some")]
+    pub keep_results: Option<Ticks>,
     /// The URL of each stream. An empty one leaves its alias unbound, here and below.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<Name, String>,
@@ -44,6 +55,29 @@ pub struct Definition {
     pub functions: BTreeMap<Name, UserFunction>,
     /// The rules of time for live inputs.
     pub time: TimeSettings,
+}
+
+/// The most threads that one job may ask for.
+pub const MAX_WORKERS: usize = 256;
+
+impl Definition {
+    /// Refuses settings that no machine could honour.
+    pub fn check_limits(&self) -> Result<(), String> {
+        match self.workers {
+            None | Some(1..=MAX_WORKERS) => Ok(()),
+            Some(_) => Err(format!("`workers` must be from 1 to {MAX_WORKERS}")),
+        }
+    }
+
+    /// `memory_limit`, or its default.
+    pub fn memory_limit(&self) -> u64 {
+        self.memory_limit.unwrap_or(ByteSize::gib(2)).as_u64()
+    }
+
+    /// `keep_results`, or its default.
+    pub fn keep_results(&self) -> Ticks {
+        self.keep_results.unwrap_or(7 * DAY)
+    }
 }
 
 /// A function that a job supplies. Its JavaScript text alone is short for `{ source = ... }`.

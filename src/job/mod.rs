@@ -3,8 +3,12 @@
 mod access;
 mod asa;
 pub mod cases;
+mod clock;
 mod definition;
 pub mod journal;
+mod live;
+mod rounds;
+mod unseen;
 mod run;
 mod session;
 pub mod sinks;
@@ -22,3 +26,9 @@ pub use target::{Binding, Bindings, Job, Script, SetupError};
 pub use time::{OnLate, TimeSettings};
 
 pub use crate::dataflow::{Reason, Reject};
+pub use live::*;
+
+/// The number of workers when none is asked for.
+pub fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

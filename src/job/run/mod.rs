@@ -9,7 +9,6 @@ mod itinerary;
 mod output;
 mod reading;
 mod rejects;
-mod unseen;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -18,12 +17,13 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use self::itinerary::Itinerary;
 use self::output::Output;
 use self::reading::{Interrupt, Reading};
+pub(super) use self::reading::read_reference;
 use self::rejects::RejectLog;
 pub use self::rejects::Rejected;
 use crate::connect::{self, FileInput, FileOutput, Location, check_outputs};
 use crate::dataflow::{Computation, Failure, Program, Revision, Sink};
 use crate::diagnostic::Diagnostic;
-use crate::plan::{NodeStats, Plan};
+use crate::plan::{Node, NodeStats, Plan};
 
 /// A plan bound to files.
 #[derive(Clone, Debug)]
@@ -130,7 +130,8 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
 
     let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress };
     let (reading, nodes) = pass.in_one_go()?.map_or_else(|| pass.after_a_survey(), Ok)?;
-    let mut warnings = reading.unseen_fields()?;
+    let mut warnings = reading.unseen_fields();
+    warnings.extend(untimed(&run.plan));
     for (dates, location) in reading.program.dates.iter().zip(&run.inputs) {
         if let Some(contradiction) = dates.contradiction() {
             return Err(connect::Error::new(location, contradiction).into());
@@ -143,6 +144,19 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
     let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
     let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
     Ok(Report { events, bytes, rows, rejected, first_rejects, warnings, nodes })
+}
+
+/// A file's events all get its modification time, so windows over them mean little.
+fn untimed(plan: &Plan) -> Vec<Diagnostic> {
+    let doubt = |(at, input): (usize, &crate::plan::Input)| {
+        let reached = plan.any_upstream(|node| matches!(node, Node::Source(source) if source.input == at && source.time.is_none()));
+        plan.nodes.iter().zip(reached).any(|(node, reached)| reached && node.lookback() > 0).then(|| {
+            Diagnostic::warning(format!("every event of `{}` has the same time, that of its file", input.name))
+                .at(input.span, "read with no TIMESTAMP BY")
+                .hint("add `TIMESTAMP BY` and the field that holds each event's time")
+        })
+    };
+    plan.inputs.iter().enumerate().filter_map(doubt).collect()
 }
 
 impl FileRun {
@@ -237,7 +251,7 @@ impl Pass<'_> {
                 Err(Interrupt::Failed(error)) => return Err(error.into()),
             }
             for (sum, own) in nodes.iter_mut().zip(stats) {
-                *sum = NodeStats { rows: sum.rows + own.rows, busy: sum.busy + own.busy };
+                *sum = *sum + own;
             }
         }
         self.outputs.iter().try_for_each(|output| output.check())?;

@@ -10,7 +10,9 @@ use super::{Progress, lock};
 use crate::connect::{Error, FileInput, Reader};
 use crate::data::{Batch, Origin, Timestamp};
 use crate::dataflow::{Epoch, Program, Reason, Reject, Runner, Stopped};
+use crate::diagnostic::Diagnostic;
 use crate::format::Events;
+use crate::job::unseen;
 use crate::plan::NodeId;
 
 /// How many chunks, for each worker, the fastest may be ahead of the slowest.
@@ -85,7 +87,10 @@ impl Reading {
             let seen = program.paths(at).iter().map(|_| false.into()).collect();
             let input = Input { files: files.clone(), itinerary, seen };
             if program.plan.inputs[at].is_reference {
-                rejects.add(load_reference(&program, at, &input)?)?;
+                let mut found = Vec::new();
+                let table = read_reference(&program, at, files, |events| input.note_fields(events), &mut found)?;
+                program.load_reference(at, Timestamp::DAWN, &table, &mut found);
+                rejects.add(found)?;
             }
             inputs.push(input);
         }
@@ -98,6 +103,16 @@ impl Reading {
             progress,
             tickets: 0.into(),
         })
+    }
+
+    /// Warnings about the fields that no event had.
+    pub(super) fn unseen_fields(&self) -> Vec<Diagnostic> {
+        let of_input = |(input, planned): (&Input, _)| {
+            let first = || input.files.chunks().first().and_then(|_| input.files.reader(&[vec![]]).read(0, None).ok());
+            let seen = input.seen.iter().map(|seen| seen.load(Relaxed));
+            unseen::warnings(planned, seen, || first().map_or(vec![], |events| unseen::records(&events)))
+        };
+        self.inputs.iter().zip(&self.program.plan.inputs).flat_map(of_input).collect()
     }
 
     /// One worker's whole part in the pass. If it gives up, so do the others.
@@ -184,17 +199,16 @@ impl Reading {
     }
 }
 
-fn load_reference(program: &Program, at: usize, input: &Input) -> Result<Vec<Reject>, Error> {
-    let mut reader = input.files.reader(&program.paths(at));
-    let (mut table, mut rejects, mut start) = (Vec::new(), Vec::new(), None);
-    for (index, chunk) in input.files.chunks().iter().enumerate() {
+/// The whole of a reference input. `inspect` sees the events of each chunk.
+pub(in crate::job) fn read_reference(program: &Program, input: usize, files: &FileInput, inspect: impl Fn(&Events), rejects: &mut Vec<Reject>) -> Result<Vec<Batch>, Error> {
+    let (mut reader, mut table, mut start) = (files.reader(&program.paths(input)), Vec::new(), None);
+    for (index, chunk) in files.chunks().iter().enumerate() {
         let events = reader.read(index, start)?;
         start = Some(events.stop);
-        input.note_fields(&events);
-        table.push(conform(program, at, events, chunk.arrival, &mut rejects));
+        inspect(&events);
+        table.push(conform(program, input, events, chunk.arrival, rejects));
     }
-    program.load_reference(at, Timestamp::DAWN, &table, &mut rejects);
-    Ok(rejects)
+    Ok(table)
 }
 
 /// Decoded events that arrived together, as the rows of an input.
@@ -213,12 +227,6 @@ pub(super) fn conform(
         diff: 1,
     };
     rejects.extend(events.bad.into_iter().map(malformed));
-    let rows = events.positions.len();
-    let batch = Batch {
-        times: Arc::new(vec![arrival; rows]),
-        origins: Arc::new(events.positions.into_iter().map(Origin::event).collect()),
-        diffs: Arc::new(vec![1; rows]),
-        columns: events.columns.into_iter().map(Arc::new).collect(),
-    };
+    let batch = Batch::arrived(arrival, events.positions.into_iter().map(Origin::event).collect(), events.columns);
     program.conform(input, &batch, &events.missing, rejects)
 }

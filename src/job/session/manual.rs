@@ -3,11 +3,15 @@
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
-use super::rounds::{BATCH, Event, Rounds};
+use super::records::{Event, Records};
 use super::{Changes, SessionError, SessionOptions};
 use crate::data::{Record, Ticks, Timestamp};
-use crate::dataflow::{Program, Reason, Reject, Revision};
+use crate::dataflow::{Program, Revision};
+use crate::job::clock::{Marks, not_before};
 use crate::plan::Plan;
+
+/// How many events go to a worker at a time.
+const BATCH: usize = 4096;
 
 /// A running query whose watermark you set.
 ///
@@ -15,7 +19,7 @@ use crate::plan::Plan;
 /// before the watermark, and corrects those that earlier calls gave if an event has since come late
 /// or been retracted. A statement that keeps no state does not wait for the watermark.
 pub struct Session {
-    rounds: Rounds,
+    records: Records,
     /// For each input, the events that are not yet rows.
     pushed: Vec<Vec<Event>>,
     watermark: Timestamp,
@@ -44,7 +48,7 @@ impl Session {
             (vec![Vec::new(); plan.inputs.len()], options.revise_for.map(|ticks| ticks.max(0)));
         let revision = if revise_for.is_some() { Revision::Retractions } else { Revision::None };
         Ok(Session {
-            rounds: Rounds::new(plan, options, revision)?,
+            records: Records::new(plan, options, revision)?,
             pushed,
             watermark: Timestamp::DAWN,
             revise_for,
@@ -63,16 +67,16 @@ impl Session {
         event: Record,
         arrival: Timestamp,
     ) -> Result<Receipt, SessionError> {
-        let (input, event) = (self.rounds.stream(input)?, self.rounds.admit(event, arrival)?);
+        let (input, event) = (self.records.stream(input)?, self.records.admit(event, arrival)?);
         self.queue(input, event.clone());
-        Ok(Receipt { session: Arc::downgrade(&self.rounds.program), input, event })
+        Ok(Receipt { session: Arc::downgrade(&self.records.rounds.program), input, event })
     }
 
     /// Takes an event back, as if it had never been pushed. If it is by now further behind the
     /// watermark than `revise_for`, it stays, and the retraction is set aside.
     pub fn retract(&mut self, receipt: Receipt) -> Result<(), SessionError> {
         if self.revise_for.is_none()
-            || receipt.session.as_ptr() != Arc::as_ptr(&self.rounds.program)
+            || receipt.session.as_ptr() != Arc::as_ptr(&self.records.rounds.program)
         {
             return Err(SessionError::CannotRetract);
         }
@@ -85,8 +89,8 @@ impl Session {
     pub fn advance_to(&mut self, watermark: Timestamp) -> Result<Changes, SessionError> {
         (0..self.pushed.len()).for_each(|input| self.gather(input));
         self.watermark = self.watermark.max(watermark);
-        let times = (self.watermark, self.horizon());
-        self.rounds.run(|_| times)
+        let marks = Marks { watermark: self.watermark, horizon: self.horizon() };
+        self.records.run(|_| marks)
     }
 
     /// Ends the input: every window closes, and every join gives its unmatched rows.
@@ -96,7 +100,7 @@ impl Session {
 
     /// How many keys, rows and groups the query held in memory after the last advance.
     pub fn state_rows(&self) -> usize {
-        self.rounds.held()
+        self.records.rounds.review().iter().flatten().map(|(held, _)| held.rows).sum()
     }
 
     fn horizon(&self) -> Timestamp {
@@ -112,22 +116,9 @@ impl Session {
 
     fn gather(&mut self, input: usize) {
         let (events, horizon) = (std::mem::take(&mut self.pushed[input]), self.horizon());
-        for (source, mut rows) in self.rounds.stamp(input, &events) {
-            if rows.times.iter().any(|time| *time < horizon) {
-                let (late, kept): (Vec<_>, Vec<_>) =
-                    (0..rows.len() as u32).partition(|row| rows.times[*row as usize] < horizon);
-                self.rounds.rejects.extend(late.into_iter().map(|row| {
-                    let what = if rows.diffs[row as usize] < 0 { "retraction" } else { "event" };
-                    let message =
-                        format!("the {what} came when results before {horizon} were final");
-                    Reject {
-                        diff: 1,
-                        ..Reject::of_row(&rows, row as usize, Reason::OutOfOrder, message)
-                    }
-                }));
-                rows = rows.take(&kept);
-            }
-            self.rounds.gathered.push((source, rows));
+        for (source, rows) in self.records.stamp(input, &events) {
+            let rounds = &mut self.records.rounds;
+            rounds.gathered.push((source, not_before(horizon, &rows, &mut rounds.rejects)));
         }
     }
 }

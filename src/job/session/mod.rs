@@ -1,9 +1,8 @@
 //! The library's way in: compile a query, push events, move time on, and receive changes.
 
-mod clock;
 mod live;
 mod manual;
-mod rounds;
+mod records;
 
 use std::sync::Arc;
 
@@ -76,7 +75,7 @@ pub struct SessionOptions {
 impl Default for SessionOptions {
     fn default() -> SessionOptions {
         SessionOptions {
-            workers: std::thread::available_parallelism().map_or(1, usize::from),
+            workers: super::all_cores(),
             revise_for: Some(TimeSettings::default().revise_for),
             references: Vec::new(),
         }

@@ -144,7 +144,7 @@ impl Job {
         let outputs: Vec<Location> = outputs.collect::<Result<_, SetupError>>()?;
         let files = outputs.iter().filter(|output| !output.is_standard()).map(Location::path);
         files.chain(rejects.clone()).try_for_each(|path| self.protect(&path))?;
-        let workers = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = super::all_cores();
         Ok(FileRun { plan: Arc::new(plan), inputs, outputs, workers, limit: None, rejects })
     }
 

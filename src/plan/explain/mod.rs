@@ -172,3 +172,16 @@ fn dot_label(lines: impl IntoIterator<Item = String>) -> String {
         |line: String| line.replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;") + r"\l";
     format!("\"{}\"", lines.into_iter().map(escaped).collect::<String>())
 }
+
+impl std::ops::Add for NodeStats {
+    type Output = NodeStats;
+
+    fn add(self, other: NodeStats) -> NodeStats {
+        NodeStats { rows: self.rows + other.rows, busy: self.busy + other.busy }
+    }
+}
+
+/// What each node is called.
+pub fn titles(plan: &Plan) -> Vec<String> {
+    operators::describe(plan).into_iter().map(|operator| operator.title).collect()
+}

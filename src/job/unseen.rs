@@ -2,50 +2,35 @@
 //! misspelling would otherwise just give an empty result.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::reading::Reading;
-use crate::connect::{Error, FileInput};
 use crate::data::{Name, Record, ValueRef};
 use crate::diagnostic::{Diagnostic, nearest};
+use crate::format::Events;
+use crate::plan::Input;
 
 /// How many names a hint lists when none is near.
 const LISTED: usize = 12;
 
-impl Reading {
-    pub(super) fn unseen_fields(&self) -> Result<Vec<Diagnostic>, Error> {
-        let mut warnings = Vec::new();
-        for (input, planned) in self.inputs.iter().zip(&self.program.plan.inputs) {
-            let fields = planned.fields.iter().filter(|field| !field.in_metadata).zip(&input.seen);
-            let unseen: Vec<_> = fields
-                .filter(|(field, seen)| field.mention.0.is_some() && !seen.load(Relaxed))
-                .collect();
-            let events = if unseen.is_empty() { vec![] } else { first_events(&input.files)? };
-            for (field, _) in unseen.into_iter().filter(|_| !events.is_empty()) {
-                let message = format!(
-                    "no event of `{}` had the field `{}`",
-                    planned.name,
-                    field.path.join(".")
-                );
-                let warning = Diagnostic::warning(message)
-                    .at(field.mention.0.unwrap_or_default(), "always NULL");
-                warnings.push(warning.hint(advice(&events, &field.path)));
-            }
-        }
-        Ok(warnings)
-    }
+/// `seen` tells for each of the input's paths whether any event had it, and `sample` gives some of
+/// its events.
+pub(super) fn warnings(input: &Input, seen: impl Iterator<Item = bool>, sample: impl FnOnce() -> Vec<Record>) -> Vec<Diagnostic> {
+    let fields = input.fields.iter().filter(|field| !field.in_metadata).zip(seen);
+    let unseen: Vec<_> = fields.filter_map(|(field, seen)| Some((&field.path, field.mention.0.filter(|_| !seen)?))).collect();
+    let events = if unseen.is_empty() { vec![] } else { sample() };
+    let warning = |(path, span): (&Vec<Name>, _)| {
+        let message = format!("no event of `{}` had the field `{}`", input.name, path.join("."));
+        Diagnostic::warning(message).at(span, "always NULL").hint(advice(&events, path))
+    };
+    unseen.into_iter().filter(|_| !events.is_empty()).map(warning).collect()
 }
 
-fn first_events(files: &FileInput) -> Result<Vec<Record>, Error> {
-    if files.chunks().is_empty() {
-        return Ok(vec![]);
-    }
-    let events = files.reader(&[vec![]]).read(0, None)?;
+/// Events that were decoded whole.
+pub(super) fn records(events: &Events) -> Vec<Record> {
     let record = |row| match events.columns[0].get(row) {
         ValueRef::Record(record) => Some(record.clone()),
         _ => None,
     };
-    Ok((0..events.positions.len()).filter_map(record).collect())
+    (0..events.positions.len()).filter_map(record).collect()
 }
 
 /// Follows `path` as far as any event has it, and offers the names that are there instead.

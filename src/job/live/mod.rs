@@ -1,0 +1,46 @@
+//! Live jobs: queries that are kept current over hubs and other jobs, and survive a crash.
+//!
+//! A job's thread runs rounds: it reads what is new, lets the clocks judge it, moves the dataflow on,
+//! and commits the changes to the journal together with its own [`state`]. Only then does anyone see
+//! them. Operators' state is never stored. Every query looks back a bounded time, so [`recovery`]
+//! reads that much input again, with the same verdicts, and shows nothing of it.
+//!
+//! A new job and a changed query are one mechanism too, in [`genesis`]: a run that starts early
+//! enough to fill its windows, behind a [`gate`] that hides what is not its to say.
+
+mod backfill;
+mod catalog;
+mod decode;
+mod engine;
+mod entry;
+mod error;
+mod feed;
+mod gate;
+mod genesis;
+mod recovery;
+mod references;
+mod rejects;
+mod spec;
+mod state;
+mod status;
+mod supervisor;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+pub use backfill::Backfilled;
+pub use catalog::{Jobs, MAX_JOBS};
+pub use decode::with_system_fields;
+pub use error::JobError;
+pub use status::*;
+
+use crate::data::Timestamp;
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+/// One job's panic must not take the catalog with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,183 @@
+//! A live job's definition, compiled and bound to hubs, jobs and files.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::JobError;
+use super::feed::{Address, Feed};
+use crate::connect::Location;
+use crate::data::{DateOrder, Name, same_name};
+use crate::dataflow::{Program, Revision};
+use crate::job::clock::{Rules, Timing};
+use crate::job::sinks::SinkSpec;
+use crate::job::{Definition, FileAccess, Job, OnLate};
+use crate::plan::{Input, Node, Plan};
+
+/// What can happen to the rows of an output, or of an input that is one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Habits {
+    /// They can come behind the watermark.
+    pub late: bool,
+    /// They can be taken back.
+    pub revisable: bool,
+}
+
+pub(super) enum Source {
+    Stream(Feed, Habits),
+    Reference(Location),
+}
+
+pub(super) struct OutputSpec {
+    pub habits: Habits,
+    /// Whether a row comes when the watermark passes it, rather than as soon as its event is read.
+    pub waits: bool,
+    pub part: usize,
+    pub sink: Option<(String, SinkSpec)>,
+}
+
+pub(super) struct Spec {
+    pub definition: Definition,
+    pub plan: Arc<Plan>,
+    /// For each of the plan's inputs.
+    pub sources: Vec<Source>,
+    pub outputs: Vec<OutputSpec>,
+    pub timing: Timing,
+    pub revision: Revision,
+    dates: Vec<Option<DateOrder>>,
+}
+
+/// Finds the feed that a URL without options names.
+pub(super) type Resolve<'a> = &'a dyn Fn(&str) -> Result<(Feed, Habits), JobError>;
+
+impl Spec {
+    pub fn new(definition: Definition, files: &FileAccess, resolve: Resolve<'_>) -> Result<Spec, JobError> {
+        if definition.query.is_none() || definition.query_file.is_some() {
+            return Err(JobError::invalid("a job on a server needs its script in `query`"));
+        }
+        definition.check_limits().map_err(JobError::invalid)?;
+        let plan = Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?.compile()?;
+        if plan.inputs.len() > Address::MAX_INPUTS {
+            return Err(JobError::invalid(format!("a live job can have at most {} inputs", Address::MAX_INPUTS)));
+        }
+        let bound = plan.inputs.iter().map(|input| bind(input, &definition, files, resolve));
+        let (sources, dates): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
+        let reads_job = |input: usize| matches!(sources[input], Source::Stream(Feed::Job { .. }, _));
+        let timing = Timing::new(&plan, definition.time, reads_job);
+
+        let habits = |input: usize| if let Source::Stream(_, habits) = sources[input] { habits } else { Habits::default() };
+        let from_source = |test: &dyn Fn(&crate::plan::Source) -> bool| {
+            plan.any_upstream(|node| matches!(node, Node::Source(source) if test(source)))
+        };
+        let late = from_source(&|source| match source.time {
+            Some(_) => definition.time.on_late == OnLate::Revise,
+            None => habits(source.input).late,
+        });
+        let retracted = from_source(&|source| habits(source.input).revisable);
+        let stateful = plan.any_upstream(Node::keeps_state);
+        let output = |output: &crate::plan::Output| {
+            let (node, url) = (output.node, url_of(&definition.outputs, &output.name));
+            let revisable = retracted[node] || stateful[node] && late[node];
+            let sink = url.map(|url| {
+                let refused = |cause| JobError::invalid(format!("the output `{}`: {cause}", output.name));
+                SinkSpec::parse(url, revisable, files).map(|spec| (url.to_owned(), spec)).map_err(refused)
+            });
+            Ok(OutputSpec {
+                habits: Habits { late: late[node], revisable },
+                waits: stateful[node] || revisable,
+                part: timing.parts[node],
+                sink: sink.transpose()?,
+            })
+        };
+        let outputs: Vec<_> = plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
+        let retimes_retractions = |source: &crate::job::clock::SourceTiming| {
+            habits(source.input).revisable && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())
+        };
+        if timing.sources.iter().any(retimes_retractions) {
+            let refusal = JobError::invalid("these `[time]` settings would part a retraction from its row");
+            return Err(refusal.hint("read the other job's results without TIMESTAMP BY, or keep the default settings"));
+        }
+        let revision = match outputs.iter().any(|output| output.habits.revisable) {
+            _ if (0..sources.len()).any(reads_job) => Revision::Retractions,
+            true => Revision::LateEvents,
+            false => Revision::None,
+        };
+        Ok(Spec { definition, plan: Arc::new(plan), sources, outputs, timing, revision, dates })
+    }
+
+    /// Whether `other` gives the same rows from the same events, so that it can take over by recovery.
+    pub fn computes_the_same_as(&self, other: &Spec) -> bool {
+        let essence = |definition: &Definition| Definition {
+            start: None,
+            outputs: BTreeMap::new(),
+            workers: None,
+            memory_limit: None,
+            keep_results: None,
+            ..definition.clone()
+        };
+        essence(&self.definition) == essence(&other.definition)
+    }
+
+    pub fn program(&self, revision: Revision) -> Program {
+        Program::new(self.plan.clone(), &self.dates, revision)
+    }
+
+    pub fn feed(&self, input: usize) -> Option<&Feed> {
+        match self.sources.get(input)? {
+            Source::Stream(feed, _) => Some(feed),
+            Source::Reference(_) => None,
+        }
+    }
+
+    /// The streams, each with the index of its input.
+    pub fn feeds(&self) -> impl Iterator<Item = (usize, &Feed)> {
+        (0..self.sources.len()).filter_map(|input| Some((input, self.feed(input)?)))
+    }
+
+    /// The reference data, each with the index of its input.
+    pub fn references(&self) -> impl Iterator<Item = (usize, &Location)> {
+        self.sources.iter().enumerate().filter_map(|(input, source)| match source {
+            Source::Reference(location) => Some((input, location)),
+            Source::Stream(..) => None,
+        })
+    }
+
+    pub fn sinks(&self) -> impl Iterator<Item = &SinkSpec> {
+        self.outputs.iter().filter_map(|output| Some(&output.sink.as_ref()?.1))
+    }
+
+    /// The index of the output called `name`.
+    pub fn output(&self, name: &str) -> Result<usize, JobError> {
+        (self.plan.outputs.iter().position(|output| same_name(&output.name, name)))
+            .ok_or_else(|| JobError::NotFound(format!("the job has no output called `{name}`")))
+    }
+
+    /// What tells whether two sources, perhaps of different plans, keep the same time.
+    pub fn identity(&self, source: usize) -> (Option<String>, Option<&str>) {
+        let source = &self.timing.sources[source];
+        let Node::Source(node) = &self.plan.nodes[source.node] else { return (None, None) };
+        (self.feed(source.input).map(Feed::url), node.time.as_ref().map(|(_, span)| span.text(&self.plan.text)))
+    }
+}
+
+fn url_of<'a>(urls: &'a BTreeMap<Name, String>, alias: &str) -> Option<&'a str> {
+    urls.iter().find(|(name, url)| same_name(name, alias) && !url.is_empty()).map(|(_, url)| url.as_str())
+}
+
+fn bind(input: &Input, definition: &Definition, files: &FileAccess, resolve: Resolve<'_>) -> Result<(Source, Option<DateOrder>), JobError> {
+    let refused = |cause: &dyn std::fmt::Display| JobError::invalid(format!("the input `{}`: {cause}", input.name));
+    if input.is_reference {
+        let url = url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
+        let location: Location = url.parse().map_err(|cause| refused(&cause))?;
+        files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
+        return Ok((Source::Reference(location.clone()), location.dates()));
+    }
+    let by_name = format!("hub://{}", input.name);
+    let url = url_of(&definition.inputs, &input.name).unwrap_or(&by_name);
+    let (address, options) = url.split_at(url.find('?').unwrap_or(url.len()));
+    let options: Location = format!("-{options}").parse().map_err(|cause| refused(&cause))?;
+    let (feed, habits) = resolve(address)?;
+    Ok((Source::Stream(feed, habits), options.dates()))
+}

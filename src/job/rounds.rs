@@ -1,0 +1,77 @@
+//! A dataflow that is driven a round at a time: the rows gathered so far go in, time moves on, and
+//! the changes come back. Sessions and live jobs are both built on this.
+
+use std::sync::Arc;
+
+use super::clock::Marks;
+use crate::data::{Batch, Timestamp};
+use crate::dataflow::{Computation, Epoch, Failure, Holding, Program, Reject, Sink};
+use crate::plan::{NodeId, NodeStats};
+
+pub(super) struct Rounds {
+    pub program: Arc<Program>,
+    pub workers: Computation,
+    /// Rows for the next round, each batch with its source node.
+    pub gathered: Vec<(NodeId, Batch)>,
+    /// What has been set aside and not yet taken.
+    pub rejects: Vec<Reject>,
+    /// For each node, a time that the watermark must pass before it gives anything more.
+    pub due: Vec<Timestamp>,
+    round: u64,
+}
+
+impl Rounds {
+    pub fn new(program: Program, workers: usize) -> Result<Rounds, Failure> {
+        let (sinks, due) = (vec![Sink::Collect; program.plan.outputs.len()], vec![Timestamp::NEVER; program.plan.nodes.len()]);
+        let program = Arc::new(program);
+        let workers = Computation::start(program.clone(), sinks, workers, Arc::default())?;
+        Ok(Rounds { program, workers, gathered: vec![], rejects: vec![], due, round: 0 })
+    }
+
+    /// Sends in what was gathered, moves each node to its marks, and gives each output's changes.
+    /// Nodes that are connected must be given the same marks.
+    pub fn run(&mut self, marks: impl Fn(NodeId) -> Marks) -> Result<Vec<Vec<Batch>>, Failure> {
+        self.round += 1;
+        let plan = &self.program.plan;
+        let epoch = |id| match marks(id) {
+            Marks { watermark: Timestamp::NEVER, .. } => Epoch::END,
+            Marks { watermark, horizon } => Epoch { watermark, position: 0, round: self.round, horizon },
+        };
+        let epochs: Vec<_> = (0..plan.nodes.len()).map(epoch).collect();
+        let ends: Vec<_> = plan.outputs.iter().map(|output| epochs[output.node]).collect();
+        let gathered = std::mem::take(&mut self.gathered);
+        let results = self.workers.on_every_worker(move |runner| {
+            let own = gathered.iter().skip(runner.index()).step_by(runner.peers());
+            own.for_each(|(source, rows)| runner.send(*source, rows.clone()));
+            epochs.iter().enumerate().for_each(|(id, epoch)| runner.advance(id, *epoch));
+            // Only a sibling's failure stops a worker, and that fails the whole call.
+            let _ = runner.deliver(&ends);
+            (runner.take_rows(), runner.take_rejects(), runner.due())
+        })?;
+
+        let mut changes = vec![Vec::new(); plan.outputs.len()];
+        self.due.fill(Timestamp::NEVER);
+        for (rows, mut rejects, due) in results {
+            changes.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
+            self.rejects.append(&mut rejects);
+            self.due.iter_mut().zip(due).for_each(|(least, own)| *least = own.min(*least));
+        }
+        Ok(changes)
+    }
+
+    /// What has been set aside, in order, less what was taken back again.
+    pub fn take_rejects(&mut self) -> Vec<Reject> {
+        Reject::net(std::mem::take(&mut self.rejects))
+    }
+
+    /// Has every node tidy its state, and gives what it holds and what it has done.
+    pub fn review(&self) -> Result<Vec<(Holding, NodeStats)>, Failure> {
+        let mut nodes = vec![(Holding::NOTHING, NodeStats::default()); self.program.plan.nodes.len()];
+        for (held, stats) in self.workers.on_every_worker(|runner| (runner.review(), runner.stats()))? {
+            for (sum, (held, stats)) in nodes.iter_mut().zip(held.into_iter().zip(stats)) {
+                *sum = (sum.0 + held, sum.1 + stats);
+            }
+        }
+        Ok(nodes)
+    }
+}
