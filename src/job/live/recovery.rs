@@ -73,7 +73,7 @@ impl Checkpoints {
 
     fn oldest_needed(&self, spec: &Spec, part: usize, time: Timestamp) -> Timestamp {
         let in_part = || spec.plan.nodes.iter().zip(&spec.timing.parts).filter(|(_, own)| **own == part).map(|(node, _)| node);
-        if !in_part().any(Node::keeps_state) {
+        if !spec.outputs.iter().any(|output| output.part == part && output.waits) {
             return Timestamp::NEVER;
         }
         let rest = lookback_beside_sessions(spec);
@@ -164,8 +164,8 @@ impl Replay {
             let rows = rows.filter(|row| rows.times[row] >= self.first.floors[piece.input]);
             let (rows, _) = self.clocks.admit(&spec.timing, (source, piece.partition), &piece.label, &rows, rejects);
             // What is no later than the rows before the replay decides nothing, and could retract one.
-            let (part, waits) = (spec.timing.sources[source].part, spec.outputs.iter().any(|output| output.waits));
-            rows.filter(|row| waits && rows.times[row] > self.first.greatest[part])
+            let earlier = self.first.greatest[spec.timing.sources[source].part];
+            rows.filter(|row| rows.times[row] > earlier)
         })?;
         for ((gate, planned), batches) in gates.iter_mut().zip(&spec.outputs).zip(engine.run(marks)?) {
             gate.release(&spec, marks[planned.part].watermark, batches);

@@ -108,7 +108,7 @@ impl Supervisor {
     /// One round. Says how long there is nothing more to do unless an event comes.
     fn round(&mut self) -> Result<Duration, JobError> {
         let rebuilding = self.state.is_rebuilding();
-        let read = !self.behind && self.read()?;
+        let read = self.read(if self.behind { 0 } else { ROUND_BYTES })?;
         let due: Vec<_> = (0..self.state.clocks.marks.len()).map(|part| self.due(part)).collect();
         let limits: Vec<_> = due.iter().enumerate().map(|(part, due)| self.limit(part, *due)).collect();
         self.state.uptime = self.began.1 + (self.began.0.elapsed().as_nanos() / 100) as Ticks;
@@ -148,8 +148,8 @@ impl Supervisor {
         hop.map_or(Timestamp::NEVER, |hop| due.max(self.state.clocks.marks[part].watermark).plus(hop * HOPS_PER_ROUND))
     }
 
-    /// Reads a round's worth, from the partitions that are furthest behind. Says if there was any.
-    fn read(&mut self) -> Result<bool, JobError> {
+    /// Reads about `budget` bytes, from the partitions that are furthest behind. Says if there was any.
+    fn read(&mut self, budget: usize) -> Result<bool, JobError> {
         let (spec, rebuilding) = (self.shared.spec.clone(), self.state.is_rebuilding());
         let mut unread = Vec::new();
         for (input, feed) in spec.feeds() {
@@ -163,15 +163,12 @@ impl Supervisor {
                 unread.extend((self.state.ends[input][partition] < end).then_some((reached, input, partition, end)));
             }
         }
-        if unread.is_empty() {
-            return Ok(false);
-        }
         unread.sort_unstable();
-        let mut intake = Intake::new();
+        let (mut intake, has_read) = (Intake::new(), budget > 0 && !unread.is_empty());
         for (_, input, partition, end) in unread {
             let next = &mut self.state.ends[input][partition];
-            if let Some(feed) = spec.feed(input).filter(|_| intake.bytes < ROUND_BYTES) {
-                let read = feed.read(partition, *next..end, ROUND_BYTES - intake.bytes)?;
+            if let Some(feed) = spec.feed(input).filter(|_| intake.bytes < budget) {
+                let read = feed.read(partition, *next..end, budget - intake.bytes)?;
                 *next = read.next;
                 self.state.counts.lost += read.lost;
                 self.state.counts.events += read.parcels.iter().map(Parcel::events).filter(|_| !rebuilding).sum::<u64>();
@@ -180,6 +177,9 @@ impl Supervisor {
                 intake.add((), input, partition, read.parcels);
             }
             self.progress[input].unread[partition] = *next < end;
+        }
+        if !has_read {
+            return Ok(false);
         }
         *self.unreviewed.get_or_insert(0) += intake.bytes;
 
@@ -234,10 +234,11 @@ impl Supervisor {
         Ok(())
     }
 
-    fn publish(&self) {
+    fn publish(&mut self) {
         let due = (0..self.state.clocks.marks.len()).map(|part| self.due(part)).collect();
-        let mut snapshot = lock(&self.shared.snapshot);
-        let state = State { steps: vec![], ..self.state.clone() };
+        let steps = std::mem::take(&mut self.state.steps);
+        let (mut snapshot, state) = (lock(&self.shared.snapshot), self.state.clone());
+        self.state.steps = steps;
         (snapshot.phase, snapshot.state, snapshot.due) = (Phase::Running, state, due);
     }
 
@@ -296,6 +297,10 @@ impl Supervisor {
             let (hash, table) = match outcome {
                 Ok(Some(version)) => version,
                 Err(error) if at_once => return Err(error),
+                Err(JobError::Storage(_)) => {
+                    self.stamps[input].0 = None;
+                    continue;
+                }
                 _ => continue,
             };
             if Some(hash) != current {
