@@ -100,8 +100,9 @@ impl Computation {
         task: impl Fn() -> R + Sync,
     ) -> Result<Vec<R>, Failure> {
         std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                (0..workers.max(1)).map(|index| Self::thread(format!("worker {index}")).spawn_scoped(scope, &task)).collect();
+            let threads: Vec<_> = (0..workers.max(1))
+                .map(|index| Self::thread(format!("worker {index}")).spawn_scoped(scope, &task))
+                .collect();
             let results: Vec<_> = threads
                 .into_iter()
                 .map(|thread| thread?.join().map_err(|_| Failure::Bug))

@@ -8,12 +8,12 @@ mod definition;
 pub mod journal;
 mod live;
 mod rounds;
-mod unseen;
 mod run;
 mod session;
 pub mod sinks;
 mod target;
 mod time;
+mod unseen;
 
 pub use access::FileAccess;
 pub use asa::{Import, ImportOptions, import};

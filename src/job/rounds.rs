@@ -22,7 +22,10 @@ pub(super) struct Rounds {
 
 impl Rounds {
     pub fn new(program: Program, workers: usize) -> Result<Rounds, Failure> {
-        let (sinks, due) = (vec![Sink::Collect; program.plan.outputs.len()], vec![Timestamp::NEVER; program.plan.nodes.len()]);
+        let (sinks, due) = (
+            vec![Sink::Collect; program.plan.outputs.len()],
+            vec![Timestamp::NEVER; program.plan.nodes.len()],
+        );
         let program = Arc::new(program);
         let workers = Computation::start(program.clone(), sinks, workers, Arc::default())?;
         Ok(Rounds { program, workers, gathered: vec![], rejects: vec![], due, round: 0 })
@@ -35,7 +38,9 @@ impl Rounds {
         let plan = &self.program.plan;
         let epoch = |id| match marks(id) {
             Marks { watermark: Timestamp::NEVER, .. } => Epoch::END,
-            Marks { watermark, horizon } => Epoch { watermark, position: 0, round: self.round, horizon },
+            Marks { watermark, horizon } => {
+                Epoch { watermark, position: 0, round: self.round, horizon }
+            }
         };
         let epochs: Vec<_> = (0..plan.nodes.len()).map(epoch).collect();
         let ends: Vec<_> = plan.outputs.iter().map(|output| epochs[output.node]).collect();
@@ -66,8 +71,11 @@ impl Rounds {
 
     /// Has every node tidy its state, and gives what it holds and what it has done.
     pub fn review(&self) -> Result<Vec<(Holding, NodeStats)>, Failure> {
-        let mut nodes = vec![(Holding::NOTHING, NodeStats::default()); self.program.plan.nodes.len()];
-        for (held, stats) in self.workers.on_every_worker(|runner| (runner.review(), runner.stats()))? {
+        let mut nodes =
+            vec![(Holding::NOTHING, NodeStats::default()); self.program.plan.nodes.len()];
+        for (held, stats) in
+            self.workers.on_every_worker(|runner| (runner.review(), runner.stats()))?
+        {
             for (sum, (held, stats)) in nodes.iter_mut().zip(held.into_iter().zip(stats)) {
                 *sum = (sum.0 + held, sum.1 + stats);
             }

@@ -55,10 +55,15 @@ fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ticks, D::Error> {
     parse_duration(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
-pub(super) fn write_some<S: Serializer>(ticks: &Option<Ticks>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn write_some<S: Serializer>(
+    ticks: &Option<Ticks>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     ticks.map(format_duration).serialize(serializer)
 }
 
-pub(super) fn read_some<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Ticks>, D::Error> {
+pub(super) fn read_some<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Ticks>, D::Error> {
     read(deserializer).map(Some)
 }

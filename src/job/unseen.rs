@@ -13,9 +13,15 @@ const LISTED: usize = 12;
 
 /// `seen` tells for each of the input's paths whether any event had it, and `sample` gives some of
 /// its events.
-pub(super) fn warnings(input: &Input, seen: impl Iterator<Item = bool>, sample: impl FnOnce() -> Vec<Record>) -> Vec<Diagnostic> {
+pub(super) fn warnings(
+    input: &Input,
+    seen: impl Iterator<Item = bool>,
+    sample: impl FnOnce() -> Vec<Record>,
+) -> Vec<Diagnostic> {
     let fields = input.fields.iter().filter(|field| !field.in_metadata).zip(seen);
-    let unseen: Vec<_> = fields.filter_map(|(field, seen)| Some((&field.path, field.mention.0.filter(|_| !seen)?))).collect();
+    let unseen: Vec<_> = fields
+        .filter_map(|(field, seen)| Some((&field.path, field.mention.0.filter(|_| !seen)?)))
+        .collect();
     let events = if unseen.is_empty() { vec![] } else { sample() };
     let warning = |(path, span): (&Vec<Name>, _)| {
         let message = format!("no event of `{}` had the field `{}`", input.name, path.join("."));

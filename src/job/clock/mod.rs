@@ -58,7 +58,12 @@ pub(super) enum Rules {
 
 impl Rules {
     /// For a source with no `TIMESTAMP BY`, whose events are stamped with their arrival.
-    const ARRIVALS: Rules = Rules::Events(TimeSettings { out_of_order: 0, on_late: OnLate::Adjust, revise_for: 0, late_arrival: Some(0) });
+    const ARRIVALS: Rules = Rules::Events(TimeSettings {
+        out_of_order: 0,
+        on_late: OnLate::Adjust,
+        revise_for: 0,
+        late_arrival: Some(0),
+    });
 }
 
 /// What never changes about the time of one source.
@@ -90,14 +95,24 @@ impl Timing {
                 None if reads_job(source.input) => Rules::Upstream,
                 None => Rules::ARRIVALS,
             };
-            Some(SourceTiming { node, input: source.input, part: parts[node], rules, width: plan.width(node) })
+            Some(SourceTiming {
+                node,
+                input: source.input,
+                part: parts[node],
+                rules,
+                width: plan.width(node),
+            })
         };
         Timing { sources: plan.nodes.iter().enumerate().filter_map(source).collect(), parts }
     }
 
     pub fn start(&self) -> Clocks {
         let parts = self.parts.iter().max().map_or(0, |last| last + 1);
-        Clocks { sources: vec![Clock::default(); self.sources.len()], marks: vec![Marks::START; parts], slowest: vec![None; parts] }
+        Clocks {
+            sources: vec![Clock::default(); self.sources.len()],
+            marks: vec![Marks::START; parts],
+            slowest: vec![None; parts],
+        }
     }
 }
 
@@ -115,30 +130,55 @@ pub(super) struct Clocks {
 impl Clocks {
     /// Judges a partition's rows of source number `source`, whose first extra column is each row's
     /// arrival, as things stood at `marks`. Gives those kept, and how many got another time.
-    pub fn admit(&mut self, timing: &Timing, (source, partition): (usize, usize), marks: &[Marks], rows: &Batch, rejects: &mut Vec<Reject>) -> (Batch, u64) {
+    pub fn admit(
+        &mut self,
+        timing: &Timing,
+        (source, partition): (usize, usize),
+        marks: &[Marks],
+        rows: &Batch,
+        rejects: &mut Vec<Reject>,
+    ) -> (Batch, u64) {
         let SourceTiming { part, rules, width, .. } = timing.sources[source];
         match rules {
-            Rules::Events(rules) => self.sources[source].admit(&rules, (partition, marks[part]), (rows, width), rejects),
+            Rules::Events(rules) => {
+                self.sources[source].admit(&rules, (partition, marks[part]), (rows, width), rejects)
+            }
             Rules::Upstream => (not_before(marks[part].horizon, rows, rejects), 0),
         }
     }
 
     /// Moves each part on, but not past its limit, and leaves at most `span` of it revisable.
-    pub fn tick(&mut self, timing: &Timing, now: Moment, inputs: &[Progress], limits: &[Timestamp], span: Ticks) {
+    pub fn tick(
+        &mut self,
+        timing: &Timing,
+        now: Moment,
+        inputs: &[Progress],
+        limits: &[Timestamp],
+        span: Ticks,
+    ) {
         let mut proposals = vec![Vec::new(); self.marks.len()];
         for (index, (source, clock)) in timing.sources.iter().zip(&mut self.sources).enumerate() {
             let progress = &inputs[source.input];
             let (watermark, behind) = match (source.rules, progress.upstream) {
-                (Rules::Events(rules), _) if rules.on_late == OnLate::Revise => (clock.tick(&rules, now, progress), rules.revise_for),
+                (Rules::Events(rules), _) if rules.on_late == OnLate::Revise => {
+                    (clock.tick(&rules, now, progress), rules.revise_for)
+                }
                 (Rules::Events(rules), _) => (clock.tick(&rules, now, progress), 0),
-                (Rules::Upstream, Some(marks)) if marks != Marks::START => (Some(marks.watermark), marks.watermark.0.saturating_sub(marks.horizon.0)),
-                (Rules::Upstream, _) => (progress.unread.contains(&true).then_some(Timestamp::DAWN), 0),
+                (Rules::Upstream, Some(marks)) if marks != Marks::START => {
+                    (Some(marks.watermark), marks.watermark.0.saturating_sub(marks.horizon.0))
+                }
+                (Rules::Upstream, _) => {
+                    (progress.unread.contains(&true).then_some(Timestamp::DAWN), 0)
+                }
             };
             proposals[source.part].push((watermark, index, behind));
         }
         for (part, proposals) in proposals.into_iter().enumerate() {
             // A source that has had no event yet holds nothing back.
-            let Some(&(Some(least), slowest, _)) = proposals.iter().filter(|p| p.0.is_some()).min() else { continue };
+            let Some(&(Some(least), slowest, _)) = proposals.iter().filter(|p| p.0.is_some()).min()
+            else {
+                continue;
+            };
             let behind = proposals.iter().map(|proposal| proposal.2).max().unwrap_or(0).min(span);
             let marks = &mut self.marks[part];
             marks.watermark = marks.watermark.max(least.min(limits[part]));
@@ -155,7 +195,8 @@ pub(super) fn not_before(horizon: Timestamp, rows: &Batch, rejects: &mut Vec<Rej
         if !in_time {
             let what = if rows.diffs[row] < 0 { "retraction" } else { "event" };
             let message = format!("the {what} came when results before {horizon} were final");
-            rejects.push(Reject { diff: 1, ..Reject::of_row(rows, row, Reason::OutOfOrder, message) });
+            rejects
+                .push(Reject { diff: 1, ..Reject::of_row(rows, row, Reason::OutOfOrder, message) });
         }
         in_time
     })

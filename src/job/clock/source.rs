@@ -59,7 +59,12 @@ impl Clock {
     }
 
     /// The watermark that this source proposes, if it has any say yet.
-    pub(super) fn tick(&mut self, rules: &TimeSettings, now: Moment, progress: &Progress) -> Option<Timestamp> {
+    pub(super) fn tick(
+        &mut self,
+        rules: &TimeSettings,
+        now: Moment,
+        progress: &Progress,
+    ) -> Option<Timestamp> {
         let partitions = 0..progress.unread.len();
         if let Some(tolerance) = rules.late_arrival {
             for index in partitions.clone() {
@@ -71,14 +76,20 @@ impl Clock {
             }
             return partitions.map(|index| self.reached(index)).min();
         }
-        let held_back = partitions.filter(|index| progress.unread[*index]).map(|index| self.reached(index)).min();
+        let held_back = partitions
+            .filter(|index| progress.unread[*index])
+            .map(|index| self.reached(index))
+            .min();
         let pace = &mut self.pace;
         if let Some(due) = pace.ahead.take_if(|time| *time <= now.wall) {
-            (pace.greatest, pace.silent_since) = (Some(due), Some(now.uptime - (now.wall.0 - due.0)));
+            (pace.greatest, pace.silent_since) =
+                (Some(due), Some(now.uptime - (now.wall.0 - due.0)));
         }
         let since = pace.silent_since.filter(|_| held_back.is_none()).unwrap_or(now.uptime);
         pace.silent_since = Some(since);
-        let free = pace.greatest.map(|greatest| greatest.plus(now.uptime - since).min(now.wall).plus(-rules.out_of_order));
+        let free = pace.greatest.map(|greatest| {
+            greatest.plus(now.uptime - since).min(now.wall).plus(-rules.out_of_order)
+        });
         free.into_iter().chain(held_back).min()
     }
 
@@ -93,16 +104,23 @@ impl Clock {
         rejects: &mut Vec<Reject>,
     ) -> (Batch, u64) {
         let keys = &rows.columns[width + 1..];
-        let by_substream = !keys.is_empty() && rules.on_late != OnLate::Revise && rules.late_arrival.is_some();
-        let (mut kept, mut times, mut adjusted) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()), 0);
+        let by_substream =
+            !keys.is_empty() && rules.on_late != OnLate::Revise && rules.late_arrival.is_some();
+        let (mut kept, mut times, mut adjusted) =
+            (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()), 0);
         let (mut message, mut before) = (None, given);
         for (row, &time) in rows.times.iter().enumerate() {
             let ValueRef::Time(arrival) = rows.columns[width].get(row) else { continue };
             let substream = by_substream.then(|| key::of_row(keys, row));
             // Only Azure's rules let the events of one message make each other late.
             if message.replace(arrival) != Some(arrival) || rules.late_arrival.is_some() {
-                let own = substream.as_ref().and_then(|key| self.partition(partition).substreams.get(key).copied());
-                before.watermark = given.watermark.max(self.reached(partition)).max(own.unwrap_or(Timestamp::DAWN));
+                let own = substream
+                    .as_ref()
+                    .and_then(|key| self.partition(partition).substreams.get(key).copied());
+                before.watermark = given
+                    .watermark
+                    .max(self.reached(partition))
+                    .max(own.unwrap_or(Timestamp::DAWN));
             }
             match judge(rules, time, arrival, before) {
                 Ok(given_time) => {
@@ -123,7 +141,14 @@ impl Clock {
 
     /// Lets an accepted event move time on.
     #[inline]
-    fn follow(&mut self, rules: &TimeSettings, partition: usize, time: Timestamp, arrival: Timestamp, substream: Option<Key>) {
+    fn follow(
+        &mut self,
+        rules: &TimeSettings,
+        partition: usize,
+        time: Timestamp,
+        arrival: Timestamp,
+        substream: Option<Key>,
+    ) {
         let trailing = time.plus(-rules.out_of_order);
         let reached = match (rules.late_arrival, substream) {
             (Some(tolerance), None) => trailing.max(arrival.plus(-tolerance)),
@@ -133,7 +158,9 @@ impl Clock {
                 arrival.plus(-tolerance)
             }
             // An event from a fast clock waits its turn, and so makes no other late.
-            (None, _) if trailing > arrival => return self.pace.ahead = Some(self.pace.ahead.unwrap_or(time).min(time)),
+            (None, _) if trailing > arrival => {
+                return self.pace.ahead = Some(self.pace.ahead.unwrap_or(time).min(time));
+            }
             (None, _) => {
                 let time = time.min(arrival);
                 if Some(time) > self.pace.greatest {
@@ -149,12 +176,20 @@ impl Clock {
 
 /// The time that an event gets, or why it is set aside.
 #[inline]
-fn judge(rules: &TimeSettings, mut time: Timestamp, arrival: Timestamp, Marks { watermark, horizon }: Marks) -> Verdict {
-    let refuse = |reason, setting: &str, ticks, effect: String| Err((reason, format!("when {setting} = {} {effect}", format_duration(ticks))));
+fn judge(
+    rules: &TimeSettings,
+    mut time: Timestamp,
+    arrival: Timestamp,
+    Marks { watermark, horizon }: Marks,
+) -> Verdict {
+    let refuse = |reason, setting: &str, ticks, effect: String| {
+        Err((reason, format!("when {setting} = {} {effect}", format_duration(ticks))))
+    };
     if time > arrival.plus(EARLY_TOLERANCE) {
         return Err((Reason::Early, "more than 5 minutes before its time".into()));
     }
-    if let Some(tolerance) = rules.late_arrival.filter(|tolerance| time < arrival.plus(-tolerance)) {
+    if let Some(tolerance) = rules.late_arrival.filter(|tolerance| time < arrival.plus(-tolerance))
+    {
         if rules.on_late != OnLate::Adjust {
             return refuse(Reason::LateArrival, "late_arrival", tolerance, "had run out".into());
         }
@@ -162,11 +197,22 @@ fn judge(rules: &TimeSettings, mut time: Timestamp, arrival: Timestamp, Marks { 
     }
     match rules.on_late {
         OnLate::Adjust => Ok(time.max(watermark)),
-        OnLate::Reject if time < watermark => {
-            refuse(Reason::OutOfOrder, "out_of_order", rules.out_of_order, format!("had let the watermark reach {watermark}"))
-        }
-        OnLate::Revise if let horizon = horizon.max(watermark.plus(-rules.revise_for)) && time < horizon => {
-            refuse(Reason::OutOfOrder, "revise_for", rules.revise_for, format!("or the memory limit had made all before {horizon} final"))
+        OnLate::Reject if time < watermark => refuse(
+            Reason::OutOfOrder,
+            "out_of_order",
+            rules.out_of_order,
+            format!("had let the watermark reach {watermark}"),
+        ),
+        OnLate::Revise
+            if let horizon = horizon.max(watermark.plus(-rules.revise_for))
+                && time < horizon =>
+        {
+            refuse(
+                Reason::OutOfOrder,
+                "revise_for",
+                rules.revise_for,
+                format!("or the memory limit had made all before {horizon} final"),
+            )
         }
         _ => Ok(time),
     }

@@ -32,18 +32,31 @@ pub struct Backfilled {
 
 /// For each output, the changes that make its rows in `range` those of a run over all the events
 /// that the job has read, however late they were.
-pub(super) fn repairs(spec: &Arc<Spec>, state: &State, (journal, references): (&Journal, &References), range: &Range<Timestamp>) -> Result<Vec<ChangeRows>, JobError> {
+pub(super) fn repairs(
+    spec: &Arc<Spec>,
+    state: &State,
+    (journal, references): (&Journal, &References),
+    range: &Range<Timestamp>,
+) -> Result<Vec<ChangeRows>, JobError> {
     let results = compute(spec, state, references, range)?;
     let mut all = Vec::new();
     for (at, (gate, batches)) in Gate::for_each_output(spec).iter().zip(results).enumerate() {
         let (name, planned) = (&spec.plan.outputs[at].name, &spec.outputs[at]);
         let mut wanted = ChangeRows::default();
-        for (batch, row) in net_changes(&batches).into_iter().filter(|(batch, row)| range.contains(&batch.times[*row])) {
+        for (batch, row) in net_changes(&batches)
+            .into_iter()
+            .filter(|(batch, row)| range.contains(&batch.times[*row]))
+        {
             gate.encode(batch, row, &mut wanted);
         }
         let changes = difference(journal, name, range, &wanted)?;
-        if !planned.habits.revisable && planned.sink.is_some() && changes.iter().any(|change| change.diff < 0) {
-            let refusal = JobError::conflict(format!("the sink of `{name}` cannot take rows back, and the backfill would replace some"));
+        if !planned.habits.revisable
+            && planned.sink.is_some()
+            && changes.iter().any(|change| change.diff < 0)
+        {
+            let refusal = JobError::conflict(format!(
+                "the sink of `{name}` cannot take rows back, and the backfill would replace some"
+            ));
             return Err(refusal.hint("write the range to a file instead: freshet run QUERY --input hub://NAME --from T --to T"));
         }
         all.push(changes);
@@ -51,7 +64,12 @@ pub(super) fn repairs(spec: &Arc<Spec>, state: &State, (journal, references): (&
     Ok(all)
 }
 
-fn compute(spec: &Arc<Spec>, state: &State, references: &References, range: &Range<Timestamp>) -> Result<Vec<Vec<Batch>>, JobError> {
+fn compute(
+    spec: &Arc<Spec>,
+    state: &State,
+    references: &References,
+    range: &Range<Timestamp>,
+) -> Result<Vec<Vec<Batch>>, JobError> {
     let needed = range.start.plus(-spec.plan.lookback())..range.end;
     let reads_jobs = spec.feeds().any(|(_, feed)| matches!(feed, Feed::Job { .. }));
     let program = spec.program(if reads_jobs { Revision::Retractions } else { Revision::None });
@@ -68,10 +86,16 @@ fn compute(spec: &Arc<Spec>, state: &State, references: &References, range: &Ran
         let starts = feed.offsets_at(needed.start.plus(-EARLY_TOLERANCE))?;
         for (partition, (mut next, kept)) in starts.into_iter().zip(feed.heads().0).enumerate() {
             if next == kept.start && next > 0 {
-                return Err(JobError::conflict(format!("{} may no longer hold all the events of that range", feed.url())));
+                return Err(JobError::conflict(format!(
+                    "{} may no longer hold all the events of that range",
+                    feed.url()
+                )));
             }
-            while let end = state.ends[input][partition] && next < end {
-                let (read, mut intake) = (feed.read(partition, next..end, ROUND_BYTES)?, Intake::new());
+            while let end = state.ends[input][partition]
+                && next < end
+            {
+                let (read, mut intake) =
+                    (feed.read(partition, next..end, ROUND_BYTES)?, Intake::new());
                 next = read.next;
                 intake.add((), input, partition, read.parcels);
                 let arrival = spec.plan.inputs[input].fields.len();
@@ -88,11 +112,20 @@ fn compute(spec: &Arc<Spec>, state: &State, references: &References, range: &Ran
 }
 
 /// The changes that turn an output's present rows in `range` into `wanted`.
-fn difference(journal: &Journal, output: &str, range: &Range<Timestamp>, wanted: &ChangeRows) -> Result<ChangeRows, JobError> {
-    let mut missing: BTreeMap<_, _> = wanted.iter().map(|row| ((row.time, row.origin), row.json)).collect();
+fn difference(
+    journal: &Journal,
+    output: &str,
+    range: &Range<Timestamp>,
+    wanted: &ChangeRows,
+) -> Result<ChangeRows, JobError> {
+    let mut missing: BTreeMap<_, _> =
+        wanted.iter().map(|row| ((row.time, row.origin), row.json)).collect();
     let (mut changes, mut after) = (ChangeRows::default(), None);
     loop {
-        let page = journal.rows(output, RowsQuery { limit: 10_000, after, from: Some(range.start), to: Some(range.end) })?;
+        let page = journal.rows(
+            output,
+            RowsQuery { limit: 10_000, after, from: Some(range.start), to: Some(range.end) },
+        )?;
         for (time, origin, json) in page.rows {
             match missing.get(&(time, origin)) {
                 Some(same) if *same == json => drop(missing.remove(&(time, origin))),
@@ -104,21 +137,36 @@ fn difference(journal: &Journal, output: &str, range: &Range<Timestamp>, wanted:
             break;
         }
     }
-    missing.into_iter().for_each(|((time, origin), json)| changes.push(time, origin, 1, |bytes| bytes.extend(json)));
+    missing.into_iter().for_each(|((time, origin), json)| {
+        changes.push(time, origin, 1, |bytes| bytes.extend(json))
+    });
     Ok(changes)
 }
 
 /// The first `limit` rows that an output would go on to give if no more events came.
-pub(super) fn open_rows(Rebuilt { mut engine, mut gates, .. }: Rebuilt, mut marks: Vec<Marks>, output: usize, limit: usize) -> Result<RowsPage, JobError> {
+pub(super) fn open_rows(
+    Rebuilt { mut engine, mut gates, .. }: Rebuilt,
+    mut marks: Vec<Marks>,
+    output: usize,
+    limit: usize,
+) -> Result<RowsPage, JobError> {
     let (spec, gate) = (engine.spec.clone(), &mut gates[output]);
     let part = spec.outputs[output].part;
-    let (watermark, mut rows, mut stride) = (marks[part].watermark, ChangeRows::default(), MILLISECOND);
-    while rows.len() < limit && let due = engine.due(part).min(gate.due()) && due != Timestamp::NEVER {
+    let (watermark, mut rows, mut stride) =
+        (marks[part].watermark, ChangeRows::default(), MILLISECOND);
+    while rows.len() < limit
+        && let due = engine.due(part).min(gate.due())
+        && due != Timestamp::NEVER
+    {
         let next = due.max(marks[part].watermark).plus(stride);
-        (marks[part], stride) = (Marks { watermark: next, horizon: next }, stride.saturating_mul(2));
+        (marks[part], stride) =
+            (Marks { watermark: next, horizon: next }, stride.saturating_mul(2));
         let batches = gate.release(&spec, next, engine.run(&marks)?.swap_remove(output));
-        net_changes(&batches).into_iter().for_each(|(batch, row)| gate.encode(batch, row, &mut rows));
+        net_changes(&batches)
+            .into_iter()
+            .for_each(|(batch, row)| gate.encode(batch, row, &mut rows));
     }
-    let rows = rows.iter().take(limit).map(|row| (row.time, row.origin, row.json.to_vec())).collect();
+    let rows =
+        rows.iter().take(limit).map(|row| (row.time, row.origin, row.json.to_vec())).collect();
     Ok(RowsPage { rows, watermark, next: None })
 }

@@ -43,10 +43,21 @@ pub struct Jobs {
 
 impl Jobs {
     /// Opens the jobs in `folder`, and starts those that were running.
-    pub fn open(folder: impl AsRef<Path>, hubs: Arc<Hubs>, files: FileAccess) -> Result<Arc<Jobs>, JobError> {
+    pub fn open(
+        folder: impl AsRef<Path>,
+        hubs: Arc<Hubs>,
+        files: FileAccess,
+    ) -> Result<Arc<Jobs>, JobError> {
         let folder = folder.as_ref().to_owned();
         log::create_folder(&folder)?;
-        let jobs = Arc::new(Jobs { folder, hubs, files, entries: Mutex::default(), broken: Mutex::default(), changing: Mutex::default() });
+        let jobs = Arc::new(Jobs {
+            folder,
+            hubs,
+            files,
+            entries: Mutex::default(),
+            broken: Mutex::default(),
+            changing: Mutex::default(),
+        });
         for path in log::list_folder(&jobs.folder)? {
             match Stored::path(&path).try_exists().at(&path)? {
                 true => drop(jobs.load(&path.file_name().unwrap_or_default().to_string_lossy())),
@@ -64,7 +75,10 @@ impl Jobs {
             }
         }
         let weak = Arc::downgrade(&jobs);
-        std::thread::Builder::new().name("housekeeping".into()).spawn(move || keep_house(&weak)).at(&jobs.folder)?;
+        std::thread::Builder::new()
+            .name("housekeeping".into())
+            .spawn(move || keep_house(&weak))
+            .at(&jobs.folder)?;
         Ok(jobs)
     }
 
@@ -75,14 +89,18 @@ impl Jobs {
         }
         let open = || {
             let folder = self.folder.join(name);
-            let stored: Stored = log::read_json(&Stored::path(&folder))?.ok_or_else(|| no_job(name))?;
+            let stored: Stored =
+                log::read_json(&Stored::path(&folder))?.ok_or_else(|| no_job(name))?;
             let resolve = |url: &str| {
                 let (feed, _) = self.resolve(url, &|name| self.load(name))?;
                 let known = stored.upstream.iter().find(|(own, _)| *own == feed.url());
                 Ok((feed, known.map(|(_, habits)| *habits).unwrap_or_default()))
             };
             let spec = Arc::new(Spec::new(stored.definition.clone(), &self.files, &resolve)?);
-            let (journal, references) = (Journal::open(folder.join("journal"), JournalSettings::default())?, self.references(name));
+            let (journal, references) = (
+                Journal::open(folder.join("journal"), JournalSettings::default())?,
+                self.references(name),
+            );
             Entry::open(name.into(), folder, stored, (spec, journal), references).map(Arc::new)
         };
         let outcome: Result<_, JobError> = open();
@@ -100,29 +118,47 @@ impl Jobs {
         References { folder: self.folder.join(name).join("references"), files: self.files.clone() }
     }
 
-    fn resolve(&self, url: &str, job: &dyn Fn(&str) -> Result<Arc<Entry>, JobError>) -> Result<(Feed, Habits), JobError> {
+    fn resolve(
+        &self,
+        url: &str,
+        job: &dyn Fn(&str) -> Result<Arc<Entry>, JobError>,
+    ) -> Result<(Feed, Habits), JobError> {
         match url.split_once("://") {
             Some(("hub", name)) => {
                 let name = log::check_name(name).map_err(JobError::invalid)?;
-                let missing = || JobError::invalid(format!("there is no hub called `{name}`")).hint(format!("make it with `freshet hub create {name}`, or name another in `inputs`"));
+                let missing = || {
+                    JobError::invalid(format!("there is no hub called `{name}`")).hint(format!(
+                        "make it with `freshet hub create {name}`, or name another in `inputs`"
+                    ))
+                };
                 let hub = self.hubs.get(&name).ok_or_else(missing)?;
                 Ok((Feed::Hub(name, hub), Habits::default()))
             }
             Some(("job", path)) if let Some((name, output)) = path.split_once('/') => {
                 let unusable = |error: JobError| JobError::invalid(format!("{url}: {error}"));
-                let shared = &job(&log::check_name(name).map_err(JobError::invalid)?).map_err(unusable)?.shared;
+                let shared = &job(&log::check_name(name).map_err(JobError::invalid)?)
+                    .map_err(unusable)?
+                    .shared;
                 let at = shared.spec.output(output).map_err(unusable)?;
-                let (job, output) = (shared.name.clone(), shared.spec.plan.outputs[at].name.clone());
-                Ok((Feed::Job { job, output, journal: shared.journal.clone() }, shared.spec.outputs[at].habits))
+                let (job, output) =
+                    (shared.name.clone(), shared.spec.plan.outputs[at].name.clone());
+                Ok((
+                    Feed::Job { job, output, journal: shared.journal.clone() },
+                    shared.spec.outputs[at].habits,
+                ))
             }
-            _ => Err(JobError::invalid("a live job reads its streams from hub://NAME or job://JOB/OUTPUT").hint("send a file to a hub with `freshet hub send`")),
+            _ => Err(JobError::invalid(
+                "a live job reads its streams from hub://NAME or job://JOB/OUTPUT",
+            )
+            .hint("send a file to a hub with `freshet hub send`")),
         }
     }
 
     fn get(&self, name: &str) -> Result<Arc<Entry>, JobError> {
         let name = log::check_name(name).map_err(|_| no_job(name))?;
         if let Some(cause) = lock(&self.broken).get(&name) {
-            return Err(JobError::conflict(format!("the job could not be opened: {cause}")).hint("mend that and restart the server, or delete the job"));
+            return Err(JobError::conflict(format!("the job could not be opened: {cause}"))
+                .hint("mend that and restart the server, or delete the job"));
         }
         lock(&self.entries).get(&name).cloned().ok_or_else(|| no_job(&name))
     }
@@ -132,7 +168,10 @@ impl Jobs {
     }
 
     fn readers(&self, reads: impl Fn(&Feed) -> bool) -> Vec<Name> {
-        let entries = self.all().into_iter().filter(|entry| entry.shared.spec.feeds().any(|(_, feed)| reads(feed)));
+        let entries = self
+            .all()
+            .into_iter()
+            .filter(|entry| entry.shared.spec.feeds().any(|(_, feed)| reads(feed)));
         entries.map(|entry| entry.shared.name.clone()).collect()
     }
 
@@ -148,8 +187,12 @@ impl Jobs {
     fn note_readers(&self) {
         let entries = self.all();
         let feeds = entries.iter().flat_map(|entry| entry.shared.spec.feeds());
-        let read: Vec<_> = feeds.filter_map(|(_, feed)| if let Feed::Job { job, .. } = feed { Some(job) } else { None }).collect();
-        entries.iter().for_each(|entry| entry.shared.has_readers.store(read.contains(&&entry.shared.name), Relaxed));
+        let read: Vec<_> = feeds
+            .filter_map(|(_, feed)| if let Feed::Job { job, .. } = feed { Some(job) } else { None })
+            .collect();
+        entries.iter().for_each(|entry| {
+            entry.shared.has_readers.store(read.contains(&&entry.shared.name), Relaxed)
+        });
     }
 
     /// Creates and starts a job, or changes the one of that name. Says whether it was created.
@@ -160,7 +203,9 @@ impl Jobs {
             Err(JobError::NotFound(_)) => None,
             found => Some(found?),
         };
-        let spec = Arc::new(Spec::new(definition, &self.files, &|url| self.resolve(url, &|name| self.get(name)))?);
+        let spec = Arc::new(Spec::new(definition, &self.files, &|url| {
+            self.resolve(url, &|name| self.get(name))
+        })?);
         self.check_neighbours(&name, &spec)?;
         let entry = match &old {
             Some(old) if old.shared.spec.definition == spec.definition => old.clone(),
@@ -191,25 +236,59 @@ impl Jobs {
         let (shared, Stored { running, genesis, .. }) = (&old.shared, lock(&old.stored).clone());
         let is_same = spec.computes_the_same_as(&shared.spec);
         let take_over = |state: &State| {
-            let (first, old) = (shared.journal.range().end, Old { spec: &shared.spec, state, journal: &shared.journal });
-            Ok::<_, JobError>((first, State { replay_from: first, ..genesis::of_change(&spec, &shared.references, &old)? }.encode()?))
+            let (first, old) = (
+                shared.journal.range().end,
+                Old { spec: &shared.spec, state, journal: &shared.journal },
+            );
+            Ok::<_, JobError>((
+                first,
+                State {
+                    replay_from: first,
+                    ..genesis::of_change(&spec, &shared.references, &old)?
+                }
+                .encode()?,
+            ))
         };
         if !is_same {
             let state = lock(&shared.snapshot).state.clone();
             take_over(&state)?;
         }
         old.stop();
-        let genesis = if is_same { Ok(genesis) } else { old.last_state().and_then(|state| take_over(&state)) };
-        let new = genesis.and_then(|genesis| self.store(&shared.name, spec.clone(), shared.journal.clone(), running, genesis));
+        let genesis = if is_same {
+            Ok(genesis)
+        } else {
+            old.last_state().and_then(|state| take_over(&state))
+        };
+        let new = genesis.and_then(|genesis| {
+            self.store(&shared.name, spec.clone(), shared.journal.clone(), running, genesis)
+        });
         if new.is_err() && running {
             old.start()?;
         }
         new
     }
 
-    fn store(&self, name: &Name, spec: Arc<Spec>, journal: Arc<Journal>, running: bool, genesis: (u64, Vec<u8>)) -> Result<Entry, JobError> {
-        let habits = |source: &Source| if let Source::Stream(feed, habits) = source { Some((feed.url(), *habits)) } else { None };
-        let stored = Stored { definition: spec.definition.clone(), running, upstream: spec.sources.iter().filter_map(habits).collect(), genesis };
+    fn store(
+        &self,
+        name: &Name,
+        spec: Arc<Spec>,
+        journal: Arc<Journal>,
+        running: bool,
+        genesis: (u64, Vec<u8>),
+    ) -> Result<Entry, JobError> {
+        let habits = |source: &Source| {
+            if let Source::Stream(feed, habits) = source {
+                Some((feed.url(), *habits))
+            } else {
+                None
+            }
+        };
+        let stored = Stored {
+            definition: spec.definition.clone(),
+            running,
+            upstream: spec.sources.iter().filter_map(habits).collect(),
+            genesis,
+        };
         let folder = self.folder.join(name.as_str());
         log::write_json(&Stored::path(&folder), &stored)?;
         Entry::open(name.clone(), folder, stored, (spec, journal), self.references(name))
@@ -229,28 +308,55 @@ impl Jobs {
 
     /// Refuses a job that would feed itself, share a file with another, or starve one that reads it.
     fn check_neighbours(&self, name: &str, spec: &Spec) -> Result<(), JobError> {
-        let others: Vec<_> = self.all().into_iter().filter(|entry| entry.shared.name != name).collect();
+        let others: Vec<_> =
+            self.all().into_iter().filter(|entry| entry.shared.name != name).collect();
         let gives = |job: &str, spec: &Spec, feed: &Feed| match feed {
-            Feed::Hub(hub, _) => spec.sinks().any(|sink| sink.hub().is_some_and(|own| own.eq_ignore_ascii_case(hub))),
+            Feed::Hub(hub, _) => {
+                spec.sinks().any(|sink| sink.hub().is_some_and(|own| own.eq_ignore_ascii_case(hub)))
+            }
             Feed::Job { job: own, .. } => own == job,
         };
-        let (mut upstream, mut rest): (Vec<&Spec>, Vec<_>) = (vec![spec], others.iter().map(|entry| &entry.shared).collect());
+        let (mut upstream, mut rest): (Vec<&Spec>, Vec<_>) =
+            (vec![spec], others.iter().map(|entry| &entry.shared).collect());
         while let Some(reader) = upstream.pop() {
             if let Some((_, feed)) = reader.feeds().find(|(_, feed)| gives(name, spec, feed)) {
-                return Err(JobError::invalid(format!("the job would read its own results, through {}", feed.url())));
+                return Err(JobError::invalid(format!(
+                    "the job would read its own results, through {}",
+                    feed.url()
+                )));
             }
-            let feeding = rest.extract_if(.., |other| reader.feeds().any(|(_, feed)| gives(&other.name, &other.spec, feed)));
+            let feeding = rest.extract_if(.., |other| {
+                reader.feeds().any(|(_, feed)| gives(&other.name, &other.spec, feed))
+            });
             upstream.extend(feeding.map(|other| &*other.spec));
         }
         let specs = || others.iter().map(|entry| &*entry.shared.spec).chain([spec]);
-        let read = specs().flat_map(Spec::references).filter_map(|(_, location)| self.files.resolve(&location.path()).ok());
-        let used: Vec<_> = read.chain(specs().flat_map(Spec::sinks).filter_map(SinkSpec::path).map(Path::to_owned)).collect();
-        if let Some(path) = spec.sinks().filter_map(SinkSpec::path).find(|path| used.iter().filter(|own| own == path).count() > 1) {
-            return Err(JobError::conflict(format!("{} is already another output, or reference data", path.display())));
+        let read = specs()
+            .flat_map(Spec::references)
+            .filter_map(|(_, location)| self.files.resolve(&location.path()).ok());
+        let used: Vec<_> = read
+            .chain(specs().flat_map(Spec::sinks).filter_map(SinkSpec::path).map(Path::to_owned))
+            .collect();
+        if let Some(path) = spec
+            .sinks()
+            .filter_map(SinkSpec::path)
+            .find(|path| used.iter().filter(|own| own == path).count() > 1)
+        {
+            return Err(JobError::conflict(format!(
+                "{} is already another output, or reference data",
+                path.display()
+            )));
         }
-        for (other, (_, feed)) in others.iter().flat_map(|other| other.shared.spec.feeds().map(move |feed| (other, feed))) {
-            if matches!(feed, Feed::Job { job, output, .. } if job == name && spec.output(output).is_err()) {
-                return Err(JobError::conflict(format!("the job `{}` reads {}", other.shared.name, feed.url())));
+        for (other, (_, feed)) in
+            others.iter().flat_map(|other| other.shared.spec.feeds().map(move |feed| (other, feed)))
+        {
+            if matches!(feed, Feed::Job { job, output, .. } if job == name && spec.output(output).is_err())
+            {
+                return Err(JobError::conflict(format!(
+                    "the job `{}` reads {}",
+                    other.shared.name,
+                    feed.url()
+                )));
             }
         }
         Ok(())
@@ -274,9 +380,11 @@ impl Jobs {
 
     /// Deletes a job and its results. What its sinks have written stays.
     pub fn delete(&self, name: &str) -> Result<(), JobError> {
-        let (_changing, name) = (lock(&self.changing), log::check_name(name).map_err(|_| no_job(name))?);
+        let (_changing, name) =
+            (lock(&self.changing), log::check_name(name).map_err(|_| no_job(name))?);
         if let Some(reader) = self.readers_of_job(&name).first() {
-            return Err(JobError::conflict(format!("the job `{reader}` reads this one")).hint("delete that first"));
+            return Err(JobError::conflict(format!("the job `{reader}` reads this one"))
+                .hint("delete that first"));
         }
         if lock(&self.broken).remove(&name).is_none() {
             let entry = self.get(&name)?;
@@ -295,12 +403,18 @@ impl Jobs {
     /// How a job is doing.
     pub fn status(&self, name: &str) -> Result<JobStatus, JobError> {
         let cause = lock(&self.broken).get(name.to_lowercase().as_str()).cloned();
-        cause.map_or_else(|| Ok(self.get(name)?.status()), |cause| Ok(JobStatus::broken(name, cause)))
+        cause.map_or_else(
+            || Ok(self.get(name)?.status()),
+            |cause| Ok(JobStatus::broken(name, cause)),
+        )
     }
 
     /// How every job is doing.
     pub fn list(&self) -> Vec<JobStatus> {
-        let broken: Vec<_> = lock(&self.broken).iter().map(|(name, cause)| JobStatus::broken(name, cause.clone())).collect();
+        let broken: Vec<_> = lock(&self.broken)
+            .iter()
+            .map(|(name, cause)| JobStatus::broken(name, cause.clone()))
+            .collect();
         self.all().iter().map(|entry| entry.status()).chain(broken).collect()
     }
 
@@ -318,7 +432,10 @@ impl Jobs {
     /// Every row before it is in the journal already.
     pub fn watermark(&self, name: &str, output: &str) -> Result<Timestamp, JobError> {
         let shared = &self.get(name)?.shared;
-        Ok(lock(&shared.snapshot).state.marks_of(&shared.spec, shared.spec.output(output)?).watermark)
+        Ok(lock(&shared.snapshot)
+            .state
+            .marks_of(&shared.spec, shared.spec.output(output)?)
+            .watermark)
     }
 
     /// The rows that an output would go on to give if no more events came: the running values of
@@ -328,7 +445,12 @@ impl Jobs {
         let (shared, output) = (&entry.shared, entry.shared.spec.output(output)?);
         let (commits, marks) = entry.running()?.ask(|job| job.open_commits())?;
         let compute = || {
-            let rebuilt = recovery::replay(&shared.spec, (&shared.journal, &shared.references), commits.clone(), &|_| Ok(()))?;
+            let rebuilt = recovery::replay(
+                &shared.spec,
+                (&shared.journal, &shared.references),
+                commits.clone(),
+                &|_| Ok(()),
+            )?;
             backfill::open_rows(rebuilt, marks.clone(), output, limit)
         };
         crate::dataflow::Computation::side_by_side(1, compute)?.swap_remove(0)
@@ -341,7 +463,12 @@ impl Jobs {
 
     /// Replaces a job's results from `from` up to `to` with those of a run over all its events,
     /// however late they came. The job does nothing else meanwhile.
-    pub fn backfill(&self, name: &str, from: Timestamp, to: Timestamp) -> Result<Backfilled, JobError> {
+    pub fn backfill(
+        &self,
+        name: &str,
+        from: Timestamp,
+        to: Timestamp,
+    ) -> Result<Backfilled, JobError> {
         if from >= to {
             return Err(JobError::invalid("`from` must be before `to`"));
         }
@@ -361,7 +488,11 @@ impl Jobs {
     pub fn copy_to(&self, folder: impl AsRef<Path>) -> Result<(), JobError> {
         let (_changing, mut left) = (lock(&self.changing), self.all());
         // Whatever a copy has read must be in the copy of its source, so readers go first.
-        let is_read = |left: &[Arc<Entry>], name: &Name| self.readers_of_job(name).iter().any(|reader| left.iter().any(|entry| entry.shared.name == reader));
+        let is_read = |left: &[Arc<Entry>], name: &Name| {
+            self.readers_of_job(name)
+                .iter()
+                .any(|reader| left.iter().any(|entry| entry.shared.name == reader))
+        };
         while let Some(at) = left.iter().position(|entry| !is_read(&left, &entry.shared.name)) {
             let entry = left.swap_remove(at);
             let target = folder.as_ref().join(entry.shared.name.as_str());
@@ -394,7 +525,9 @@ fn no_job(name: &str) -> JobError {
 
 /// Copies a folder of files that are only ever replaced whole. One that vanishes is not needed.
 fn copy_files(from: &Path, to: &Path) -> Result<(), JobError> {
-    for file in walkdir::WalkDir::new(from).into_iter().flatten().filter(|file| file.file_type().is_file()) {
+    for file in
+        walkdir::WalkDir::new(from).into_iter().flatten().filter(|file| file.file_type().is_file())
+    {
         let target = to.join(file.path().strip_prefix(from).unwrap_or(file.path()));
         log::create_folder(target.parent().unwrap_or(to))?;
         match fs::copy(file.path(), &target) {

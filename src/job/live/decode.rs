@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::feed::{Address, Feed, Parcel};
-use crate::data::{Batch, Column, Name, Origin, Record, Shape, Timestamp, Value, ValueRef, same_name};
+use crate::data::{
+    Batch, Column, Name, Origin, Record, Shape, Timestamp, Value, ValueRef, same_name,
+};
 use crate::dataflow::{Program, Reason, Reject};
 use crate::format::{Decoder, Events, Format, Options};
 use crate::hub::Message;
@@ -33,29 +35,46 @@ impl Reader {
     }
 
     /// Batches of the input's rows, each stamped with its arrival and with that as an extra column.
-    pub fn decode(&mut self, partition: usize, parcels: &[Parcel], rejects: &mut Vec<Reject>) -> Vec<Batch> {
+    pub fn decode(
+        &mut self,
+        partition: usize,
+        parcels: &[Parcel],
+        rejects: &mut Vec<Reject>,
+    ) -> Vec<Batch> {
         let mut decode = |parcel: &Parcel| {
             let (events, missing) = match parcel {
                 Parcel::Message(message) => self.message(partition, message, rejects),
                 Parcel::Changes(_, commit) => self.changes(commit),
             };
-            for (seen, missing) in self.seen.iter().zip(&missing).filter(|(seen, _)| !seen.load(Relaxed)) {
+            for (seen, missing) in
+                self.seen.iter().zip(&missing).filter(|(seen, _)| !seen.load(Relaxed))
+            {
                 seen.store(missing.len() < events.len(), Relaxed);
             }
             let mut rows = self.program.conform(self.input, &events, &missing, rejects);
             rows.columns.push(Arc::new(Column::Constant(parcel.arrival().into())));
             rows
         };
-        let batches: Vec<_> = parcels.iter().filter(|parcel| parcel.events() > 0).map(&mut decode).collect();
-        let together = |run: &[Batch]| if let [one] = run { one.clone() } else { Batch::concat(run[0].columns.len(), run) };
+        let batches: Vec<_> =
+            parcels.iter().filter(|parcel| parcel.events() > 0).map(&mut decode).collect();
+        let together = |run: &[Batch]| {
+            if let [one] = run { one.clone() } else { Batch::concat(run[0].columns.len(), run) }
+        };
         batches.chunk_by(|a, b| a.len().max(b.len()) < SMALL).map(together).collect()
     }
 
-    fn message(&mut self, partition: usize, message: &Message, rejects: &mut Vec<Reject>) -> (Batch, Vec<Vec<u32>>) {
-        let mut events = self.decoder.decode_all(&message.body, &message.format).unwrap_or_else(|cause| {
-            let bad = message.starts.iter().map(|start| (u64::from(*start), cause.clone())).collect();
-            Events { bad, ..self.decoder.no_events() }
-        });
+    fn message(
+        &mut self,
+        partition: usize,
+        message: &Message,
+        rejects: &mut Vec<Reject>,
+    ) -> (Batch, Vec<Vec<u32>>) {
+        let mut events =
+            self.decoder.decode_all(&message.body, &message.format).unwrap_or_else(|cause| {
+                let bad =
+                    message.starts.iter().map(|start| (u64::from(*start), cause.clone())).collect();
+                Events { bad, ..self.decoder.no_events() }
+            });
         let offset_of = |byte: u64| {
             let index = message.starts.partition_point(|start| u64::from(*start) <= byte);
             message.offsets.start + index.saturating_sub(1) as u64
@@ -64,20 +83,31 @@ impl Reader {
             true => message.offsets.clone().collect(),
             false => events.positions.iter().map(|byte| offset_of(*byte)).collect(),
         };
-        let origin = |offset| Origin::event(Address { input: self.input, partition, offset }.position());
-        rejects.extend(events.bad.drain(..).map(|(byte, cause)| {
-            Reject { origin: origin(offset_of(byte)), time: message.arrival, reason: Reason::Malformed, message: cause, diff: 1 }
+        let origin =
+            |offset| Origin::event(Address { input: self.input, partition, offset }.position());
+        rejects.extend(events.bad.drain(..).map(|(byte, cause)| Reject {
+            origin: origin(offset_of(byte)),
+            time: message.arrival,
+            reason: Reason::Malformed,
+            message: cause,
+            diff: 1,
         }));
 
         add_system_fields(&mut events, &self.paths, partition, message.arrival);
-        for field in self.program.plan.inputs[self.input].fields.iter().filter(|field| field.in_metadata) {
+        for field in
+            self.program.plan.inputs[self.input].fields.iter().filter(|field| field.in_metadata)
+        {
             let value = |offset: &u64| {
                 let metadata = metadata(&self.feed.url(), partition, *offset, message);
                 metadata.follow(&field.path).map_or(Value::Null, ValueRef::to_value)
             };
             events.columns.push(offsets.iter().map(value).collect());
         }
-        let batch = Batch::arrived(message.arrival, offsets.into_iter().map(origin).collect(), events.columns);
+        let batch = Batch::arrived(
+            message.arrival,
+            offsets.into_iter().map(origin).collect(),
+            events.columns,
+        );
         (batch, events.missing)
     }
 
@@ -85,11 +115,16 @@ impl Reader {
     fn changes(&mut self, commit: &OutputCommit) -> (Batch, Vec<Vec<u32>>) {
         let lines = commit.changes.lines();
         let json = Options { format: Some(Format::Json), ..Options::default() };
-        let events = self.decoder.decode_all(lines, &json).unwrap_or_else(|_| self.decoder.no_events());
+        let events =
+            self.decoder.decode_all(lines, &json).unwrap_or_else(|_| self.decoder.no_events());
         // A row nested too deeply to read again is the only kind that can be missing.
         let mut decoded = events.positions.iter().peekable();
         let start = |json: &[u8]| (json.as_ptr().addr() - lines.as_ptr().addr()) as u64;
-        let rows: Vec<_> = commit.changes.iter().filter(|row| decoded.next_if_eq(&&start(row.json)).is_some()).collect();
+        let rows: Vec<_> = commit
+            .changes
+            .iter()
+            .filter(|row| decoded.next_if_eq(&&start(row.json)).is_some())
+            .collect();
         let batch = Batch {
             times: Arc::new(rows.iter().map(|row| row.time).collect()),
             origins: Arc::new(rows.iter().map(|row| row.origin.derived()).collect()),
@@ -113,15 +148,23 @@ fn system_fields(partition: usize, arrival: Timestamp) -> [(&'static str, Value)
 /// An event as a query sees it when it comes from a hub.
 pub fn with_system_fields(event: &Record, partition: usize, arrival: Timestamp) -> Record {
     let system = system_fields(partition, arrival);
-    let own = event.iter().filter(|(name, _)| !system.iter().any(|(taken, _)| same_name(taken, name)));
+    let own =
+        event.iter().filter(|(name, _)| !system.iter().any(|(taken, _)| same_name(taken, name)));
     let own = own.map(|(name, value)| (name.as_str(), value.clone()));
     own.chain(system.clone()).collect()
 }
 
-fn add_system_fields(events: &mut Events, paths: &[Vec<Name>], partition: usize, arrival: Timestamp) {
+fn add_system_fields(
+    events: &mut Events,
+    paths: &[Vec<Name>],
+    partition: usize,
+    arrival: Timestamp,
+) {
     let system = system_fields(partition, arrival);
     for ((column, missing), path) in events.columns.iter_mut().zip(&mut events.missing).zip(paths) {
-        if let Some((_, value)) = system.iter().find(|(name, _)| path.first().is_some_and(|first| same_name(first, name))) {
+        if let Some((_, value)) =
+            system.iter().find(|(name, _)| path.first().is_some_and(|first| same_name(first, name)))
+        {
             *column = Column::Constant(if path.len() == 1 { value.clone() } else { Value::Null });
             missing.clear();
         } else if let (Column::Mixed(values), []) = (column, &path[..]) {
@@ -130,8 +173,12 @@ fn add_system_fields(events: &mut Events, paths: &[Vec<Name>], partition: usize,
             for value in values {
                 let Value::Record(event) = value else { continue };
                 *event = match &known {
-                    Some((old, new)) if Arc::ptr_eq(old, event.shape()) && new.len() == old.len() + system.len() => {
-                        let values = event.values().iter().chain(system.iter().map(|(_, value)| value));
+                    Some((old, new))
+                        if Arc::ptr_eq(old, event.shape())
+                            && new.len() == old.len() + system.len() =>
+                    {
+                        let values =
+                            event.values().iter().chain(system.iter().map(|(_, value)| value));
                         Record::new(new.clone(), values.cloned().collect::<Vec<_>>())
                     }
                     _ => {
@@ -147,13 +194,21 @@ fn add_system_fields(events: &mut Events, paths: &[Vec<Name>], partition: usize,
 
 /// What `GetMetadataPropertyValue` sees of an event.
 fn metadata(hub: &str, partition: usize, offset: u64, message: &Message) -> Record {
-    let id = format!("{:032x}", xxh3_128(format!("{hub}/{partition}/{offset}/{}", message.arrival.0).as_bytes()));
+    let id = format!(
+        "{:032x}",
+        xxh3_128(format!("{hub}/{partition}/{offset}/{}", message.arrival.0).as_bytes())
+    );
     let id = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
     let position = [
         ("Offset", offset.to_string().into()),
         ("SequenceNumber", Value::Int(offset as i64)),
         ("PartitionKey", message.key.as_deref().into()),
     ];
-    let hub: Record = system_fields(partition, message.arrival).into_iter().chain(position).collect();
-    Record::from_iter([("EventId", Value::from(id)), ("User", message.properties.clone().into()), ("EventHub", hub.into())])
+    let hub: Record =
+        system_fields(partition, message.arrival).into_iter().chain(position).collect();
+    Record::from_iter([
+        ("EventId", Value::from(id)),
+        ("User", message.properties.clone().into()),
+        ("EventHub", hub.into()),
+    ])
 }

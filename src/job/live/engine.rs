@@ -43,10 +43,17 @@ impl<L: Clone> Intake<L> {
         let first = self.pieces.len();
         for parcel in parcels {
             if self.pieces[first..].last().is_none_or(|last| last.bytes >= PIECE_BYTES) {
-                self.pieces.push(Piece { label: label.clone(), input, partition, parcels: vec![], bytes: 0 });
+                self.pieces.push(Piece {
+                    label: label.clone(),
+                    input,
+                    partition,
+                    parcels: vec![],
+                    bytes: 0,
+                });
             }
             if let Some(piece) = self.pieces.last_mut() {
-                (self.bytes, piece.bytes) = (self.bytes + parcel.bytes(), piece.bytes + parcel.bytes());
+                (self.bytes, piece.bytes) =
+                    (self.bytes + parcel.bytes(), piece.bytes + parcel.bytes());
                 piece.parcels.push(parcel);
             }
         }
@@ -70,9 +77,20 @@ impl Engine {
         let workers = spec.definition.workers.unwrap_or_else(crate::job::all_cores);
         let rounds = Rounds::new(program, workers)?;
         let inputs = 0..spec.sources.len();
-        let seen: Vec<Arc<[_]>> = inputs.clone().map(|input| rounds.program.paths(input).iter().map(|_| false.into()).collect()).collect();
-        let reader = |input: usize| Some(Reader::new(rounds.program.clone(), input, spec.feed(input)?.clone(), seen[input].clone()));
-        let readers = (0..workers).map(|_| Mutex::new(inputs.clone().map(reader).collect())).collect();
+        let seen: Vec<Arc<[_]>> = inputs
+            .clone()
+            .map(|input| rounds.program.paths(input).iter().map(|_| false.into()).collect())
+            .collect();
+        let reader = |input: usize| {
+            Some(Reader::new(
+                rounds.program.clone(),
+                input,
+                spec.feed(input)?.clone(),
+                seen[input].clone(),
+            ))
+        };
+        let readers =
+            (0..workers).map(|_| Mutex::new(inputs.clone().map(reader).collect())).collect();
         Ok(Engine { spec, rounds, seen, readers })
     }
 
@@ -84,15 +102,25 @@ impl Engine {
         mut admit: impl FnMut(&Piece<L>, usize, Batch, &mut Vec<Reject>) -> Batch,
     ) -> Result<(), JobError> {
         let (pieces, next) = (Arc::new(intake.pieces), AtomicUsize::new(0));
-        let (shared, readers, spec, program) = (pieces.clone(), self.readers.clone(), self.spec.clone(), self.rounds.program.clone());
+        let (shared, readers, spec, program) =
+            (pieces.clone(), self.readers.clone(), self.spec.clone(), self.rounds.program.clone());
         let work = move |worker: usize| {
             let mut readers = lock(&readers[worker]);
-            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|at| *at < shared.len());
-            claimed.map(|at| (at, decode(&spec, &program, &mut readers, &shared[at]))).collect::<Vec<_>>()
+            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                .take_while(|at| *at < shared.len());
+            claimed
+                .map(|at| (at, decode(&spec, &program, &mut readers, &shared[at])))
+                .collect::<Vec<_>>()
         };
         let mut decoded = match intake.bytes < PIECE_BYTES {
             true => work(0),
-            false => self.rounds.workers.on_every_worker(move |runner| work(runner.index()))?.into_iter().flatten().collect(),
+            false => self
+                .rounds
+                .workers
+                .on_every_worker(move |runner| work(runner.index()))?
+                .into_iter()
+                .flatten()
+                .collect(),
         };
         decoded.sort_unstable_by_key(|(at, _)| *at);
         for (at, (batches, mut rejects)) in decoded {
@@ -112,17 +140,32 @@ impl Engine {
 
     /// A time that the watermark of a part must pass before it gives anything more.
     pub fn due(&self, part: usize) -> Timestamp {
-        let gathered = self.rounds.gathered.iter().flat_map(|(node, rows)| rows.times.iter().min().map(|least| (*node, *least)));
+        let gathered = self
+            .rounds
+            .gathered
+            .iter()
+            .flat_map(|(node, rows)| rows.times.iter().min().map(|least| (*node, *least)));
         let nodes = self.rounds.due.iter().copied().enumerate().chain(gathered);
-        nodes.filter(|(node, _)| self.spec.timing.parts[*node] == part).map(|(_, due)| due).min().unwrap_or(Timestamp::NEVER)
+        nodes
+            .filter(|(node, _)| self.spec.timing.parts[*node] == part)
+            .map(|(_, due)| due)
+            .min()
+            .unwrap_or(Timestamp::NEVER)
     }
 }
 
-fn decode<L>(spec: &Spec, program: &Program, readers: &mut [Option<Reader>], piece: &Piece<L>) -> Decoded {
+fn decode<L>(
+    spec: &Spec,
+    program: &Program,
+    readers: &mut [Option<Reader>],
+    piece: &Piece<L>,
+) -> Decoded {
     let (mut rows, mut rejects) = (Vec::new(), Vec::new());
     let Some(reader) = &mut readers[piece.input] else { return (rows, rejects) };
     for events in reader.decode(piece.partition, &piece.parcels, &mut rejects) {
-        for (source, timing) in spec.timing.sources.iter().enumerate().filter(|(_, timing)| timing.input == piece.input) {
+        for (source, timing) in
+            spec.timing.sources.iter().enumerate().filter(|(_, timing)| timing.input == piece.input)
+        {
             rows.push((source, program.stamp(timing.node, &events, &mut rejects)));
         }
     }

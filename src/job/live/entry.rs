@@ -120,13 +120,18 @@ impl Running {
 
     /// Sleeps for `pause`, or until the bell has been rung.
     pub fn sleep(&self, pause: Duration) {
-        if let Ok((mut mail, _)) = self.bell.wait_timeout_while(lock(&self.mail), pause, |mail| !mail.rung) {
+        if let Ok((mut mail, _)) =
+            self.bell.wait_timeout_while(lock(&self.mail), pause, |mail| !mail.rung)
+        {
             mail.rung = false;
         }
     }
 
     /// Has the job's thread do `errand` between two rounds, and waits for the answer.
-    pub fn ask<R: Send + 'static>(&self, errand: impl FnOnce(&mut Supervisor) -> Result<R, JobError> + Send + 'static) -> Result<R, JobError> {
+    pub fn ask<R: Send + 'static>(
+        &self,
+        errand: impl FnOnce(&mut Supervisor) -> Result<R, JobError> + Send + 'static,
+    ) -> Result<R, JobError> {
         let (reply, answer) = mpsc::sync_channel(1);
         let errand: Errand = Box::new(move |supervisor| drop(reply.send(errand(supervisor))));
         self.ring(|mail| mail.errands.extend((!mail.stopping).then_some(errand)));
@@ -149,20 +154,47 @@ pub(super) struct Entry {
 
 impl Entry {
     /// Takes up a job whose `job.json` is written.
-    pub fn open(name: Name, folder: PathBuf, stored: Stored, (spec, journal): (Arc<Spec>, Arc<Journal>), references: References) -> Result<Entry, JobError> {
+    pub fn open(
+        name: Name,
+        folder: PathBuf,
+        stored: Stored,
+        (spec, journal): (Arc<Spec>, Arc<Journal>),
+        references: References,
+    ) -> Result<Entry, JobError> {
         let (first, end) = (stored.genesis.0, journal.range().end);
-        let state = if end > first { State::at(&journal, end - 1)? } else { State::decode(first, &stored.genesis.1)? };
+        let state = if end > first {
+            State::at(&journal, end - 1)?
+        } else {
+            State::decode(first, &stored.genesis.1)?
+        };
         journal.keep_results_for(spec.definition.keep_results());
         let snapshot = Mutex::new(Snapshot::new(state));
-        let shared = Arc::new(Shared { name, spec, journal, references, snapshot, has_readers: false.into() });
-        let entry = Entry { folder, shared, stored: Mutex::new(stored), sinks: Mutex::default(), thread: Mutex::default() };
+        let shared = Arc::new(Shared {
+            name,
+            spec,
+            journal,
+            references,
+            snapshot,
+            has_readers: false.into(),
+        });
+        let entry = Entry {
+            folder,
+            shared,
+            stored: Mutex::new(stored),
+            sinks: Mutex::default(),
+            thread: Mutex::default(),
+        };
         entry.pin().map(|()| entry)
     }
 
     /// Spares what the job's next recovery reads.
     pub fn pin(&self) -> Result<(), JobError> {
         let (last, journal) = (self.last_state()?, &self.shared.journal);
-        let oldest = if journal.range().end > last.replay_from { &State::at(journal, last.replay_from)? } else { &last };
+        let oldest = if journal.range().end > last.replay_from {
+            &State::at(journal, last.replay_from)?
+        } else {
+            &last
+        };
         self.shared.pin(last.replay_from, &oldest.ends);
         Ok(())
     }
@@ -174,7 +206,15 @@ impl Entry {
             let (url, sink) = planned.sink.clone()?;
             let identity = xxh3_64(format!("{}\n{url}", output.name.to_lowercase()).as_bytes());
             let folder = self.folder.join("sinks").join(format!("{identity:016x}"));
-            Some(Sink::start(sink, output.name.clone(), output.columns.clone(), journal.clone(), hubs.clone(), folder, journal.range().start))
+            Some(Sink::start(
+                sink,
+                output.name.clone(),
+                output.columns.clone(),
+                journal.clone(),
+                hubs.clone(),
+                folder,
+                journal.range().start,
+            ))
         };
         *lock(&self.sinks) = spec.plan.outputs.iter().zip(&spec.outputs).map(start).collect();
     }
@@ -185,7 +225,9 @@ impl Entry {
     }
 
     pub fn drain_sinks(&self, patience: Duration) {
-        lock(&self.sinks).iter().flatten().for_each(|sink| drop(sink.drain(patience)));
+        for sink in lock(&self.sinks).iter().flatten() {
+            sink.drain(patience);
+        }
     }
 
     /// Notes whether the job should come back by itself.
@@ -207,12 +249,18 @@ impl Entry {
         let (first, genesis) = lock(&self.stored).genesis.clone();
         if self.shared.journal.range().end == first {
             let changes = vec![ChangeRows::default(); self.shared.spec.outputs.len()];
-            self.shared.journal.append(&commit_of(&self.shared, &State::decode(first, &genesis)?, changes, vec![])?)?;
+            self.shared.journal.append(&commit_of(
+                &self.shared,
+                &State::decode(first, &genesis)?,
+                changes,
+                vec![],
+            )?)?;
         }
         lock(&self.shared.snapshot).phase = Phase::Recovering(0.0);
         let (shared, running) = (self.shared.clone(), Arc::new(Running::default()));
         let own = running.clone();
-        let thread = Computation::thread(format!("job {}", shared.name)).spawn(move || live(&shared, &own));
+        let thread =
+            Computation::thread(format!("job {}", shared.name)).spawn(move || live(&shared, &own));
         *lock(&self.thread) = Some((running, thread.map_err(Failure::from)?));
         Ok(())
     }
@@ -230,23 +278,37 @@ impl Entry {
     }
 
     pub fn running(&self) -> Result<Arc<Running>, JobError> {
-        let running = lock(&self.thread).as_ref().map(|(running, _)| running.clone()).ok_or_else(not_running)?;
+        let running = lock(&self.thread)
+            .as_ref()
+            .map(|(running, _)| running.clone())
+            .ok_or_else(not_running)?;
         running.check().map(|()| running)
     }
 
     /// The state of the last commit.
     pub fn last_state(&self) -> Result<State, JobError> {
-        let ((first, genesis), end) = (lock(&self.stored).genesis.clone(), self.shared.journal.range().end);
-        if end > first { State::at(&self.shared.journal, end - 1) } else { State::decode(first, &genesis) }
+        let ((first, genesis), end) =
+            (lock(&self.stored).genesis.clone(), self.shared.journal.range().end);
+        if end > first {
+            State::at(&self.shared.journal, end - 1)
+        } else {
+            State::decode(first, &genesis)
+        }
     }
 }
 
 /// The whole life of a job's thread. Whatever ends it, the other jobs go on.
 fn live(shared: &Arc<Shared>, running: &Arc<Running>) {
     let wake = |running: Arc<Running>| move || running.ring(|_| {});
-    let _subscriptions: Vec<_> = shared.spec.feeds().map(|(_, feed)| feed.signal().subscribe(wake(running.clone()))).collect();
+    let _subscriptions: Vec<_> = shared
+        .spec
+        .feeds()
+        .map(|(_, feed)| feed.signal().subscribe(wake(running.clone())))
+        .collect();
     tracing::info!(job = %shared.name, "started");
-    let outcome = catch_unwind(AssertUnwindSafe(|| Supervisor::recover(shared.clone(), running.clone())?.run()));
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        Supervisor::recover(shared.clone(), running.clone())?.run()
+    }));
     let was_told = running.check().is_err();
     running.ring(|mail| *mail = Mail { stopping: true, ..Mail::default() });
     lock(&shared.snapshot).phase = match outcome.unwrap_or(Err(Failure::Bug.into())) {

@@ -66,7 +66,9 @@ impl From<SetupError> for JobError {
     fn from(error: SetupError) -> JobError {
         match error {
             SetupError::Job(message) => JobError::invalid(message),
-            SetupError::Query { diagnostic, script } => JobError::Query { diagnostic, text: script.text },
+            SetupError::Query { diagnostic, script } => {
+                JobError::Query { diagnostic, text: script.text }
+            }
         }
     }
 }

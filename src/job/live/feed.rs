@@ -87,7 +87,12 @@ impl Feed {
     }
 
     /// About `max_bytes` from the start of `offsets`, which is not empty.
-    pub fn read(&self, partition: usize, offsets: Range<u64>, max_bytes: usize) -> Result<Read, JobError> {
+    pub fn read(
+        &self,
+        partition: usize,
+        offsets: Range<u64>,
+        max_bytes: usize,
+    ) -> Result<Read, JobError> {
         let (parcels, start, next) = match self {
             Feed::Hub(_, hub) => {
                 let mut messages = hub.read(partition as u32, offsets.clone(), max_bytes)?;
@@ -99,8 +104,13 @@ impl Feed {
             Feed::Job { output, journal, .. } => {
                 let start = offsets.start.max(journal.range().start).min(offsets.end);
                 let page = journal.changes(output, start, max_bytes)?;
-                let wanted = page.commits.into_iter().filter(|(sequence, ..)| *sequence < offsets.end);
-                (wanted.map(|(_, at, commit)| Parcel::Changes(at, commit)).collect(), start, page.next.min(offsets.end))
+                let wanted =
+                    page.commits.into_iter().filter(|(sequence, ..)| *sequence < offsets.end);
+                (
+                    wanted.map(|(_, at, commit)| Parcel::Changes(at, commit)).collect(),
+                    start,
+                    page.next.min(offsets.end),
+                )
             }
         };
         Ok(Read { parcels, lost: start.saturating_sub(offsets.start), next })
@@ -154,11 +164,17 @@ impl Address {
     const OFFSET_BITS: u32 = 46;
 
     pub fn position(self) -> u64 {
-        ((self.input << Self::PARTITION_BITS | self.partition) as u64) << Self::OFFSET_BITS | self.offset
+        ((self.input << Self::PARTITION_BITS | self.partition) as u64) << Self::OFFSET_BITS
+            | self.offset
     }
 
     pub fn of(position: u64) -> Address {
-        let (high, offset) = ((position >> Self::OFFSET_BITS) as usize, position & !(!0 << Self::OFFSET_BITS));
-        Address { input: high >> Self::PARTITION_BITS, partition: high & !(!0 << Self::PARTITION_BITS), offset }
+        let (high, offset) =
+            ((position >> Self::OFFSET_BITS) as usize, position & !(!0 << Self::OFFSET_BITS));
+        Address {
+            input: high >> Self::PARTITION_BITS,
+            partition: high & !(!0 << Self::PARTITION_BITS),
+            offset,
+        }
     }
 }

@@ -32,14 +32,25 @@ impl Gate {
 
     /// The time of the first row that waits here.
     pub fn due(&self) -> Timestamp {
-        self.early.iter().flat_map(|batch| batch.times.iter().copied()).min().unwrap_or(Timestamp::NEVER)
+        self.early
+            .iter()
+            .flat_map(|batch| batch.times.iter().copied())
+            .min()
+            .unwrap_or(Timestamp::NEVER)
     }
 
     /// Holds back the rows that are not yet due, and gives the rest with those that now are.
-    pub fn release(&mut self, spec: &Spec, watermark: Timestamp, mut batches: Vec<Batch>) -> Vec<Batch> {
+    pub fn release(
+        &mut self,
+        spec: &Spec,
+        watermark: Timestamp,
+        mut batches: Vec<Batch>,
+    ) -> Vec<Batch> {
         if spec.outputs[self.output].waits {
             batches.append(&mut self.early);
-            for batch in batches.iter_mut().filter(|batch| batch.times.iter().any(|time| *time >= watermark)) {
+            for batch in
+                batches.iter_mut().filter(|batch| batch.times.iter().any(|time| *time >= watermark))
+            {
                 self.early.push(batch.filter(|row| batch.times[row] >= watermark));
                 *batch = batch.filter(|row| batch.times[row] < watermark);
             }
@@ -48,8 +59,18 @@ impl Gate {
     }
 
     /// The changes of one round that may be shown. `rebuilding` says that it read before the cut.
-    pub fn pass(&mut self, spec: &Spec, state: &mut State, rebuilding: bool, batches: Vec<Batch>) -> ChangeRows {
-        let batches = self.release(spec, state.clocks.marks[spec.outputs[self.output].part].watermark, batches);
+    pub fn pass(
+        &mut self,
+        spec: &Spec,
+        state: &mut State,
+        rebuilding: bool,
+        batches: Vec<Batch>,
+    ) -> ChangeRows {
+        let batches = self.release(
+            spec,
+            state.clocks.marks[spec.outputs[self.output].part].watermark,
+            batches,
+        );
         let (mut changes, mut suppressed) = (ChangeRows::default(), 0);
         for (batch, row) in net_changes(&batches) {
             match self.is_final(spec, state, rebuilding, batch.place(row)) {
@@ -66,13 +87,18 @@ impl Gate {
     /// Appends one row, as a JSON object.
     pub fn encode(&self, batch: &Batch, row: usize, changes: &mut ChangeRows) {
         changes.push(batch.times[row], batch.origins[row], batch.diffs[row], |json| {
-            self.encoder.encode(batch, row, json);
-            json.pop();
+            self.encoder.encode(batch, row, json)
         });
     }
 
     #[inline]
-    fn is_final(&self, spec: &Spec, state: &State, rebuilding: bool, (time, origin): (Timestamp, Origin)) -> bool {
+    fn is_final(
+        &self,
+        spec: &Spec,
+        state: &State,
+        rebuilding: bool,
+        (time, origin): (Timestamp, Origin),
+    ) -> bool {
         let (planned, output) = (&spec.outputs[self.output], &state.outputs[self.output]);
         let is_early = time < output.final_before;
         if !planned.waits {

@@ -29,7 +29,8 @@ pub(super) fn of_new_job(spec: &Spec, references: &References) -> Result<State, 
         None | Some(Start::Earliest) => (Timestamp::DAWN, Predecessor::Unwanted),
         Some(Start::At(time)) => (time, Predecessor::Unwanted),
         Some(Start::Now) => {
-            state.cut = each_feed(spec, |feed| Ok(feed.heads().0.iter().map(|kept| kept.end).collect()))?;
+            state.cut =
+                each_feed(spec, |feed| Ok(feed.heads().0.iter().map(|kept| kept.end).collect()))?;
             (now(), Predecessor::Immediate)
         }
     };
@@ -42,19 +43,35 @@ pub(super) fn of_new_job(spec: &Spec, references: &References) -> Result<State, 
 }
 
 /// The state in which a new query takes over, at the watermark that the old one had reached.
-pub(super) fn of_change(spec: &Spec, references: &References, old: &Old<'_>) -> Result<State, JobError> {
+pub(super) fn of_change(
+    spec: &Spec,
+    references: &References,
+    old: &Old<'_>,
+) -> Result<State, JobError> {
     let mut state = blank(spec, references)?;
-    (state.counts, state.uptime, state.frozen) = (old.state.counts.clone(), old.state.uptime, old.state.frozen.clone());
+    (state.counts, state.uptime, state.frozen) =
+        (old.state.counts.clone(), old.state.uptime, old.state.frozen.clone());
     state.cut = each_feed(spec, |feed| {
         let heads = || feed.heads().0.iter().map(|kept| kept.end).collect();
-        let read = |input: usize| old.state.ends[input].iter().zip(&old.state.cut[input]).map(|(a, b)| *a.max(b)).collect();
+        let read = |input: usize| {
+            old.state.ends[input]
+                .iter()
+                .zip(&old.state.cut[input])
+                .map(|(a, b)| *a.max(b))
+                .collect()
+        };
         Ok(old.input_of(feed).map_or_else(heads, read))
     })?;
     for (at, output) in state.outputs.iter_mut().enumerate() {
-        *output = old.hand_over(&spec.plan.outputs[at].name).unwrap_or(OutputState { final_before: old.least_watermark(), before: Predecessor::Waited, ..output.clone() });
+        *output = old.hand_over(&spec.plan.outputs[at].name).unwrap_or(OutputState {
+            final_before: old.least_watermark(),
+            before: Predecessor::Waited,
+            ..output.clone()
+        });
     }
     for (source, clock) in state.clocks.sources.iter_mut().enumerate() {
-        let same = (0..old.spec.timing.sources.len()).find(|own| old.spec.identity(*own) == spec.identity(source));
+        let same = (0..old.spec.timing.sources.len())
+            .find(|own| old.spec.identity(*own) == spec.identity(source));
         clock.pace = same.map_or(clock.pace, |own| old.state.clocks.sources[own].pace);
     }
     for (input, location) in spec.references() {
@@ -80,26 +97,52 @@ impl Old<'_> {
         let (planned, output) = (&self.spec.outputs[at], &self.state.outputs[at]);
         let watermark = self.state.clocks.marks[planned.part].watermark;
         let before = match planned.waits {
-            _ if self.state.is_rebuilding() || output.before == Predecessor::Unwanted && watermark < output.final_before => output.before,
+            _ if self.state.is_rebuilding()
+                || output.before == Predecessor::Unwanted && watermark < output.final_before =>
+            {
+                output.before
+            }
             true => Predecessor::Waited,
             false => Predecessor::Immediate,
         };
-        Some(OutputState { final_before: output.final_before.max(watermark), before, ..output.clone() })
+        Some(OutputState {
+            final_before: output.final_before.max(watermark),
+            before,
+            ..output.clone()
+        })
     }
 
     /// Where its own recovery would start, if no row before that has a time of `since` or later.
-    fn offsets_before(&self, spec: &Spec, feed: &Feed, since: Timestamp) -> Result<Option<Vec<u64>>, JobError> {
-        let known = |source| (0..self.spec.timing.sources.len()).any(|own| self.spec.identity(own) == spec.identity(source));
-        let (Some(input), true) = (self.input_of(feed), (0..spec.timing.sources.len()).all(known)) else { return Ok(None) };
+    fn offsets_before(
+        &self,
+        spec: &Spec,
+        feed: &Feed,
+        since: Timestamp,
+    ) -> Result<Option<Vec<u64>>, JobError> {
+        let known = |source| {
+            (0..self.spec.timing.sources.len())
+                .any(|own| self.spec.identity(own) == spec.identity(source))
+        };
+        let (Some(input), true) = (self.input_of(feed), (0..spec.timing.sources.len()).all(known))
+        else {
+            return Ok(None);
+        };
         if self.journal.range().end <= self.state.replay_from {
             return Ok(None);
         }
         let mut checkpoint = State::at(self.journal, self.state.replay_from)?;
-        Ok(checkpoint.greatest.iter().all(|greatest| *greatest < since).then(|| checkpoint.ends.swap_remove(input)))
+        Ok(checkpoint
+            .greatest
+            .iter()
+            .all(|greatest| *greatest < since)
+            .then(|| checkpoint.ends.swap_remove(input)))
     }
 }
 
-fn each_feed(spec: &Spec, offsets: impl Fn(&Feed) -> Result<Vec<u64>, JobError>) -> Result<Offsets, JobError> {
+fn each_feed(
+    spec: &Spec,
+    offsets: impl Fn(&Feed) -> Result<Vec<u64>, JobError>,
+) -> Result<Offsets, JobError> {
     (0..spec.sources.len()).map(|input| spec.feed(input).map_or(Ok(vec![]), &offsets)).collect()
 }
 
@@ -111,8 +154,15 @@ fn blank(spec: &Spec, references: &References) -> Result<State, JobError> {
         references.read(&program, (input, location), hash, &mut vec![])?;
         Ok(vec![Version { from: Timestamp::DAWN, hash }])
     };
-    let references = spec.sources.iter().enumerate().map(first_version).collect::<Result<_, JobError>>()?;
-    let output = OutputState { final_before: Timestamp::DAWN, before: Predecessor::Unwanted, added: 0, retracted: 0, suppressed: 0 };
+    let references =
+        spec.sources.iter().enumerate().map(first_version).collect::<Result<_, JobError>>()?;
+    let output = OutputState {
+        final_before: Timestamp::DAWN,
+        before: Predecessor::Unwanted,
+        added: 0,
+        retracted: 0,
+        suppressed: 0,
+    };
     let none = each_feed(spec, |feed| Ok(vec![0; feed.heads().0.len()]))?;
     Ok(State {
         ends: none.clone(),
@@ -134,17 +184,30 @@ fn blank(spec: &Spec, references: &References) -> Result<State, JobError> {
 
 /// Sets where each partition is first read: early enough for every row that is the job's to give.
 fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Result<(), JobError> {
-    let needs_history = |(output, planned): &(&OutputState, &super::spec::OutputSpec)| planned.waits || output.before != Predecessor::Immediate;
-    let first = state.outputs.iter().zip(&spec.outputs).filter(needs_history).map(|(output, _)| output.final_before).min();
+    let needs_history = |(output, planned): &(&OutputState, &super::spec::OutputSpec)| {
+        planned.waits || output.before != Predecessor::Immediate
+    };
+    let first = state
+        .outputs
+        .iter()
+        .zip(&spec.outputs)
+        .filter(needs_history)
+        .map(|(output, _)| output.final_before)
+        .min();
     let Some(first) = first else { return Ok(state.ends.clone_from(&state.cut)) };
     for (input, feed) in spec.feeds() {
         let start_for = |lookback: Ticks| -> Result<(Vec<u64>, bool), JobError> {
             let since = first.plus(-lookback);
             let by_arrival = feed.offsets_at(since.plus(-EARLY_TOLERANCE))?;
             Ok(match old.map(|old| old.offsets_before(spec, feed, since)).transpose()?.flatten() {
-                Some(known) => (by_arrival.iter().zip(known).map(|(a, b)| b.max(*a)).collect(), true),
+                Some(known) => {
+                    (by_arrival.iter().zip(known).map(|(a, b)| b.max(*a)).collect(), true)
+                }
                 None => {
-                    let is_whole = by_arrival.iter().zip(feed.heads().0).all(|(start, kept)| kept.start == 0 || *start > kept.start);
+                    let is_whole = by_arrival
+                        .iter()
+                        .zip(feed.heads().0)
+                        .all(|(start, kept)| kept.start == 0 || *start > kept.start);
                     (by_arrival, is_whole)
                 }
             })
@@ -154,13 +217,25 @@ fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Resul
             Node::Group(group) if let Window::Session { timeout, .. } = group.window => timeout,
             _ => node.lookback(),
         });
-        if old.is_some_and(|old| old.input_of(feed).is_some()) && first != Timestamp::DAWN && matches!(feed, Feed::Hub(..)) && !start_for(likely)?.1 {
-            let message = format!("the new query looks back {}, and {} no longer reaches that far; nothing was changed", format_duration(likely), feed.url());
-            return Err(JobError::conflict(message).hint("create it as a new job, whose first windows will be partial"));
+        if old.is_some_and(|old| old.input_of(feed).is_some())
+            && first != Timestamp::DAWN
+            && matches!(feed, Feed::Hub(..))
+            && !start_for(likely)?.1
+        {
+            let message = format!(
+                "the new query looks back {}, and {} no longer reaches that far; nothing was changed",
+                format_duration(likely),
+                feed.url()
+            );
+            return Err(JobError::conflict(message)
+                .hint("create it as a new job, whose first windows will be partial"));
         }
         state.ends[input] = start_for(spec.plan.lookback())?.0;
         if old.is_some() || spec.definition.start == Some(Start::Now) {
-            state.ends[input].iter_mut().zip(&state.cut[input]).for_each(|(start, cut)| *start = (*start).min(*cut));
+            state.ends[input]
+                .iter_mut()
+                .zip(&state.cut[input])
+                .for_each(|(start, cut)| *start = (*start).min(*cut));
         }
         state.floors[input] = floor(feed, state.ends[input][0])?;
     }

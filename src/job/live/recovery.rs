@@ -40,10 +40,17 @@ pub(super) struct Checkpoints {
 
 impl Checkpoints {
     pub fn note(&mut self, sequence: u64, state: &State) {
-        let checkpoint = Checkpoint { sequence, ends: state.ends.clone(), greatest: state.greatest.clone(), uptime: state.uptime };
+        let checkpoint = Checkpoint {
+            sequence,
+            ends: state.ends.clone(),
+            greatest: state.greatest.clone(),
+            uptime: state.uptime,
+        };
         match self.all.back_mut() {
             // A later commit with the same input spares more of the journal.
-            Some(last) if last.ends == state.ends => *last = Checkpoint { uptime: last.uptime, ..checkpoint },
+            Some(last) if last.ends == state.ends => {
+                *last = Checkpoint { uptime: last.uptime, ..checkpoint }
+            }
             Some(last) if state.uptime - last.uptime < crate::data::SECOND => {}
             _ => self.all.push_back(checkpoint),
         }
@@ -54,9 +61,20 @@ impl Checkpoints {
     }
 
     /// The last one before every event that can decide a result at or after `times`, one for each part.
-    pub fn before(&mut self, spec: &Spec, times: impl Iterator<Item = Timestamp>) -> Option<&Checkpoint> {
-        let oldest: Vec<_> = times.enumerate().map(|(part, time)| self.oldest_needed(spec, part, time)).collect();
-        let is_early = |checkpoint: &Checkpoint| checkpoint.greatest.iter().zip(&oldest).all(|(greatest, oldest)| greatest < oldest || *greatest == Timestamp::DAWN);
+    pub fn before(
+        &mut self,
+        spec: &Spec,
+        times: impl Iterator<Item = Timestamp>,
+    ) -> Option<&Checkpoint> {
+        let oldest: Vec<_> =
+            times.enumerate().map(|(part, time)| self.oldest_needed(spec, part, time)).collect();
+        let is_early = |checkpoint: &Checkpoint| {
+            checkpoint
+                .greatest
+                .iter()
+                .zip(&oldest)
+                .all(|(greatest, oldest)| greatest < oldest || *greatest == Timestamp::DAWN)
+        };
         self.all.get(self.all.partition_point(is_early).saturating_sub(1))
     }
 
@@ -64,7 +82,8 @@ impl Checkpoints {
     pub fn advance(&mut self, spec: &Spec, marks: &[Marks]) -> Option<Checkpoint> {
         let chosen = self.before(spec, marks.iter().map(|marks| marks.horizon))?.clone();
         while self.all.pop_front_if(|first| first.sequence < chosen.sequence).is_some() {}
-        let oldest = marks.iter().map(|marks| marks.horizon).min()?.plus(-lookback_beside_sessions(spec));
+        let oldest =
+            marks.iter().map(|marks| marks.horizon).min()?.plus(-lookback_beside_sessions(spec));
         while self.sessions.get(1).is_some_and(|(horizon, _)| *horizon <= oldest) {
             self.sessions.pop_front();
         }
@@ -72,7 +91,14 @@ impl Checkpoints {
     }
 
     fn oldest_needed(&self, spec: &Spec, part: usize, time: Timestamp) -> Timestamp {
-        let in_part = || spec.plan.nodes.iter().zip(&spec.timing.parts).filter(|(_, own)| **own == part).map(|(node, _)| node);
+        let in_part = || {
+            spec.plan
+                .nodes
+                .iter()
+                .zip(&spec.timing.parts)
+                .filter(|(_, own)| **own == part)
+                .map(|(node, _)| node)
+        };
         if !spec.outputs.iter().any(|output| output.part == part && output.waits) {
             return Timestamp::NEVER;
         }
@@ -81,7 +107,8 @@ impl Checkpoints {
             return time.plus(-rest);
         }
         let known = self.sessions.partition_point(|(horizon, _)| *horizon <= time.plus(-rest));
-        let observed = known.checked_sub(1).map_or(Timestamp::DAWN, |at| self.sessions[at].1.plus(-rest));
+        let observed =
+            known.checked_sub(1).map_or(Timestamp::DAWN, |at| self.sessions[at].1.plus(-rest));
         observed.max(time.plus(-spec.plan.lookback()))
     }
 }
@@ -109,15 +136,33 @@ pub(super) fn replay(
 ) -> Result<Rebuilt, JobError> {
     let (first, last) = (State::at(journal, commits.start)?, State::at(journal, commits.end - 1)?);
     let program = spec.program(spec.revision);
-    references.load(spec, &program, &last.references, first.greatest.iter().copied().min().unwrap_or(Timestamp::DAWN))?;
+    references.load(
+        spec,
+        &program,
+        &last.references,
+        first.greatest.iter().copied().min().unwrap_or(Timestamp::DAWN),
+    )?;
     let engine = Engine::new(spec.clone(), program)?;
-    let rebuilt = Rebuilt { engine, gates: Gate::for_each_output(spec), checkpoints: Checkpoints::default(), lost: 0 };
-    let mut replay = Replay { rebuilt, intake: Intake::new(), clocks: first.clocks.clone(), ends: first.ends.clone(), first };
+    let rebuilt = Rebuilt {
+        engine,
+        gates: Gate::for_each_output(spec),
+        checkpoints: Checkpoints::default(),
+        lost: 0,
+    };
+    let mut replay = Replay {
+        rebuilt,
+        intake: Intake::new(),
+        clocks: first.clocks.clone(),
+        ends: first.ends.clone(),
+        first,
+    };
     replay.rebuilt.checkpoints.note(commits.start, &replay.first);
 
     let mut next = commits.start + 1;
     while next < commits.end {
-        for (sequence, bytes) in journal.states(next, ROUND_BYTES)?.into_iter().filter(|(at, _)| *at < commits.end) {
+        for (sequence, bytes) in
+            journal.states(next, ROUND_BYTES)?.into_iter().filter(|(at, _)| *at < commits.end)
+        {
             report((sequence - commits.start) as f64 / (commits.end - commits.start) as f64)?;
             let state = State::decode(sequence, &bytes)?;
             for step in &state.steps {
@@ -146,7 +191,9 @@ struct Replay {
 impl Replay {
     fn read(&mut self, ends: &Offsets, marks: Arc<[Marks]>) -> Result<(), JobError> {
         for (input, feed) in self.rebuilt.engine.spec.feeds() {
-            for (partition, (next, end)) in self.ends[input].iter_mut().zip(&ends[input]).enumerate() {
+            for (partition, (next, end)) in
+                self.ends[input].iter_mut().zip(&ends[input]).enumerate()
+            {
                 while *next < *end {
                     let read = feed.read(partition, *next..*end, ROUND_BYTES)?;
                     (*next, self.rebuilt.lost) = (read.next, self.rebuilt.lost + read.lost);
@@ -160,14 +207,25 @@ impl Replay {
     fn run(&mut self, marks: &[Marks]) -> Result<(), JobError> {
         let Rebuilt { engine, gates, .. } = &mut self.rebuilt;
         let spec = engine.spec.clone();
-        engine.gather(std::mem::replace(&mut self.intake, Intake::new()), |piece, source, rows, rejects| {
-            let rows = rows.filter(|row| rows.times[row] >= self.first.floors[piece.input]);
-            let (rows, _) = self.clocks.admit(&spec.timing, (source, piece.partition), &piece.label, &rows, rejects);
-            // What is no later than the rows before the replay decides nothing, and could retract one.
-            let earlier = self.first.greatest[spec.timing.sources[source].part];
-            rows.filter(|row| rows.times[row] > earlier)
-        })?;
-        for ((gate, planned), batches) in gates.iter_mut().zip(&spec.outputs).zip(engine.run(marks)?) {
+        engine.gather(
+            std::mem::replace(&mut self.intake, Intake::new()),
+            |piece, source, rows, rejects| {
+                let rows = rows.filter(|row| rows.times[row] >= self.first.floors[piece.input]);
+                let (rows, _) = self.clocks.admit(
+                    &spec.timing,
+                    (source, piece.partition),
+                    &piece.label,
+                    &rows,
+                    rejects,
+                );
+                // What is no later than the rows before the replay decides nothing, and could retract one.
+                let earlier = self.first.greatest[spec.timing.sources[source].part];
+                rows.filter(|row| rows.times[row] > earlier)
+            },
+        )?;
+        for ((gate, planned), batches) in
+            gates.iter_mut().zip(&spec.outputs).zip(engine.run(marks)?)
+        {
             gate.release(&spec, marks[planned.part].watermark, batches);
         }
         engine.rounds.rejects.clear();

@@ -46,13 +46,15 @@ impl References {
     }
 
     pub fn stamp(&self, location: &Location) -> Stamp {
-        let metadata = self.files.open_read(&location.path()).and_then(|file| file.metadata()).ok()?;
+        let metadata =
+            self.files.open_read(&location.path()).and_then(|file| file.metadata()).ok()?;
         Some((metadata.modified().ok()?, metadata.len()))
     }
 
     /// Copies the file as it is now, and gives the hash of its content.
     pub fn capture(&self, location: &Location) -> Result<u64, JobError> {
-        let unreadable = |error| JobError::invalid(format!("the reference data {location}: {error}"));
+        let unreadable =
+            |error| JobError::invalid(format!("the reference data {location}: {error}"));
         let mut file = self.files.open_read(&location.path()).map_err(unreadable)?;
         log::create_folder(&self.folder)?;
         let mut copy = tempfile::NamedTempFile::new_in(&self.folder).at(&self.folder)?;
@@ -68,14 +70,31 @@ impl References {
     }
 
     /// The rows of one version of an input.
-    pub fn read(&self, program: &Program, (input, location): (usize, &Location), hash: u64, rejects: &mut Vec<Reject>) -> Result<Vec<Batch>, JobError> {
+    pub fn read(
+        &self,
+        program: &Program,
+        (input, location): (usize, &Location),
+        hash: u64,
+        rejects: &mut Vec<Reject>,
+    ) -> Result<Vec<Batch>, JobError> {
         let copy = self.copy_of(location, hash);
-        let table = FileInput::open(&location.with_path(&copy), 0).and_then(|files| read_reference(program, input, &files, |_| {}, rejects));
-        table.map_err(|error| JobError::invalid(error.to_string().replace(&copy.display().to_string(), &location.to_string())))
+        let table = FileInput::open(&location.with_path(&copy), 0)
+            .and_then(|files| read_reference(program, input, &files, |_| {}, rejects));
+        table.map_err(|error| {
+            JobError::invalid(
+                error.to_string().replace(&copy.display().to_string(), &location.to_string()),
+            )
+        })
     }
 
     /// Gives `program` the versions that apply from `since` on.
-    pub fn load(&self, spec: &Spec, program: &Program, versions: &[Vec<Version>], since: Timestamp) -> Result<(), JobError> {
+    pub fn load(
+        &self,
+        spec: &Spec,
+        program: &Program,
+        versions: &[Vec<Version>],
+        since: Timestamp,
+    ) -> Result<(), JobError> {
         for (input, location) in spec.references() {
             for version in &versions[input][applying_at(&versions[input], since)..] {
                 let table = self.read(program, (input, location), version.hash, &mut vec![])?;
@@ -89,7 +108,10 @@ impl References {
     pub fn sweep(&self, versions: &[Vec<Version>]) -> Result<(), JobError> {
         let is_named = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            versions.iter().flatten().any(|version| name.starts_with(&format!("{:016x}-", version.hash)))
+            versions
+                .iter()
+                .flatten()
+                .any(|version| name.starts_with(&format!("{:016x}-", version.hash)))
         };
         for path in log::list_folder(&self.folder)?.into_iter().filter(|path| !is_named(path)) {
             std::fs::remove_file(&path).at(&path)?;

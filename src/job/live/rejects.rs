@@ -35,9 +35,16 @@ impl<'a> RejectBook<'a> {
         if let Some(address) = reject.origin.event_position().map(Address::of)
             && let Some(input) = self.shared.spec.plan.inputs.get(address.input)
         {
-            stored.position = Some(EventPosition { input: input.name.clone(), partition: address.partition as u32, offset: address.offset });
+            stored.position = Some(EventPosition {
+                input: input.name.clone(),
+                partition: address.partition as u32,
+                offset: address.offset,
+            });
             if let Some(message) = self.message_at(address) {
-                (stored.event, stored.arrival) = (Some(message.event_text(address.offset).into()), Some(message.arrival));
+                (stored.event, stored.arrival) = (
+                    Some(String::from_utf8_lossy(message.event_text(address.offset)).into()),
+                    Some(message.arrival),
+                );
             }
         }
         Some(stored)
@@ -51,10 +58,13 @@ impl<'a> RejectBook<'a> {
     }
 
     fn message_at(&mut self, Address { input, partition, offset }: Address) -> Option<&Message> {
-        let holds = |own: &(usize, usize, Message)| (own.0, own.1) == (input, partition) && own.2.offsets.contains(&offset);
+        let holds = |own: &(usize, usize, Message)| {
+            (own.0, own.1) == (input, partition) && own.2.offsets.contains(&offset)
+        };
         if !self.message.as_ref().is_some_and(holds) {
             let Feed::Hub(_, hub) = self.shared.spec.feed(input)? else { return None };
-            let message = hub.read(partition as u32, offset..offset + 1, 0).ok()?.into_iter().next()?;
+            let message =
+                hub.read(partition as u32, offset..offset + 1, 0).ok()?.into_iter().next()?;
             self.message = Some((input, partition, message)).filter(holds);
         }
         self.message.as_ref().map(|(.., message)| message)
@@ -63,5 +73,12 @@ impl<'a> RejectBook<'a> {
 
 fn without_event(reject: &Reject) -> StoredReject {
     let Reject { reason, time, .. } = *reject;
-    StoredReject { reason, message: reject.message.clone(), position: None, event: None, time, arrival: None }
+    StoredReject {
+        reason,
+        message: reject.message.clone(),
+        position: None,
+        event: None,
+        time,
+        arrival: None,
+    }
 }

@@ -53,21 +53,33 @@ pub(super) struct Spec {
 pub(super) type Resolve<'a> = &'a dyn Fn(&str) -> Result<(Feed, Habits), JobError>;
 
 impl Spec {
-    pub fn new(definition: Definition, files: &FileAccess, resolve: Resolve<'_>) -> Result<Spec, JobError> {
+    pub fn new(
+        definition: Definition,
+        files: &FileAccess,
+        resolve: Resolve<'_>,
+    ) -> Result<Spec, JobError> {
         if definition.query.is_none() || definition.query_file.is_some() {
             return Err(JobError::invalid("a job on a server needs its script in `query`"));
         }
         definition.check_limits().map_err(JobError::invalid)?;
-        let plan = Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?.compile()?;
+        let plan =
+            Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?
+                .compile()?;
         if plan.inputs.len() > Address::MAX_INPUTS {
-            return Err(JobError::invalid(format!("a live job can have at most {} inputs", Address::MAX_INPUTS)));
+            return Err(JobError::invalid(format!(
+                "a live job can have at most {} inputs",
+                Address::MAX_INPUTS
+            )));
         }
         let bound = plan.inputs.iter().map(|input| bind(input, &definition, files, resolve));
         let (sources, dates): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
-        let reads_job = |input: usize| matches!(sources[input], Source::Stream(Feed::Job { .. }, _));
+        let reads_job =
+            |input: usize| matches!(sources[input], Source::Stream(Feed::Job { .. }, _));
         let timing = Timing::new(&plan, definition.time, reads_job);
 
-        let habits = |input: usize| if let Source::Stream(_, habits) = sources[input] { habits } else { Habits::default() };
+        let habits = |input: usize| {
+            if let Source::Stream(_, habits) = sources[input] { habits } else { Habits::default() }
+        };
         let from_source = |test: &dyn Fn(&crate::plan::Source) -> bool| {
             plan.any_upstream(|node| matches!(node, Node::Source(source) if test(source)))
         };
@@ -81,8 +93,11 @@ impl Spec {
             let (node, url) = (output.node, url_of(&definition.outputs, &output.name));
             let revisable = retracted[node] || stateful[node] && late[node];
             let sink = url.map(|url| {
-                let refused = |cause| JobError::invalid(format!("the output `{}`: {cause}", output.name));
-                SinkSpec::parse(url, revisable, files).map(|spec| (url.to_owned(), spec)).map_err(refused)
+                let refused =
+                    |cause| JobError::invalid(format!("the output `{}`: {cause}", output.name));
+                SinkSpec::parse(url, revisable, files)
+                    .map(|spec| (url.to_owned(), spec))
+                    .map_err(refused)
             });
             Ok(OutputSpec {
                 habits: Habits { late: late[node], revisable },
@@ -93,11 +108,15 @@ impl Spec {
         };
         let outputs: Vec<_> = plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
         let retimes_retractions = |source: &crate::job::clock::SourceTiming| {
-            habits(source.input).revisable && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())
+            habits(source.input).revisable
+                && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())
         };
         if timing.sources.iter().any(retimes_retractions) {
-            let refusal = JobError::invalid("these `[time]` settings would part a retraction from its row");
-            return Err(refusal.hint("read the other job's results without TIMESTAMP BY, or keep the default settings"));
+            let refusal =
+                JobError::invalid("these `[time]` settings would part a retraction from its row");
+            return Err(refusal.hint(
+                "read the other job's results without TIMESTAMP BY, or keep the default settings",
+            ));
         }
         let revision = match outputs.iter().any(|output| output.habits.revisable) {
             _ if (0..sources.len()).any(reads_job) => Revision::Retractions,
@@ -158,18 +177,31 @@ impl Spec {
     pub fn identity(&self, source: usize) -> (Option<String>, Option<&str>) {
         let source = &self.timing.sources[source];
         let Node::Source(node) = &self.plan.nodes[source.node] else { return (None, None) };
-        (self.feed(source.input).map(Feed::url), node.time.as_ref().map(|(_, span)| span.text(&self.plan.text)))
+        (
+            self.feed(source.input).map(Feed::url),
+            node.time.as_ref().map(|(_, span)| span.text(&self.plan.text)),
+        )
     }
 }
 
 fn url_of<'a>(urls: &'a BTreeMap<Name, String>, alias: &str) -> Option<&'a str> {
-    urls.iter().find(|(name, url)| same_name(name, alias) && !url.is_empty()).map(|(_, url)| url.as_str())
+    urls.iter()
+        .find(|(name, url)| same_name(name, alias) && !url.is_empty())
+        .map(|(_, url)| url.as_str())
 }
 
-fn bind(input: &Input, definition: &Definition, files: &FileAccess, resolve: Resolve<'_>) -> Result<(Source, Option<DateOrder>), JobError> {
-    let refused = |cause: &dyn std::fmt::Display| JobError::invalid(format!("the input `{}`: {cause}", input.name));
+fn bind(
+    input: &Input,
+    definition: &Definition,
+    files: &FileAccess,
+    resolve: Resolve<'_>,
+) -> Result<(Source, Option<DateOrder>), JobError> {
+    let refused = |cause: &dyn std::fmt::Display| {
+        JobError::invalid(format!("the input `{}`: {cause}", input.name))
+    };
     if input.is_reference {
-        let url = url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
+        let url =
+            url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
         let location: Location = url.parse().map_err(|cause| refused(&cause))?;
         files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
         return Ok((Source::Reference(location.clone()), location.dates()));

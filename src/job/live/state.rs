@@ -71,7 +71,8 @@ pub(super) struct OutputState {
 impl OutputState {
     pub fn count(&mut self, changes: &ChangeRows) {
         let retracted = changes.iter().filter(|change| change.diff < 0).count() as u64;
-        (self.added, self.retracted) = (self.added + changes.len() as u64 - retracted, self.retracted + retracted);
+        (self.added, self.retracted) =
+            (self.added + changes.len() as u64 - retracted, self.retracted + retracted);
     }
 }
 
@@ -117,9 +118,13 @@ impl Counts {
 impl State {
     /// How far an output has got. What was final before this query ran is behind both marks.
     pub fn marks_of(&self, spec: &Spec, output: usize) -> Marks {
-        let (Marks { watermark, horizon }, planned) = (self.clocks.marks[spec.outputs[output].part], &spec.outputs[output]);
+        let (Marks { watermark, horizon }, planned) =
+            (self.clocks.marks[spec.outputs[output].part], &spec.outputs[output]);
         let past = self.outputs[output].final_before;
-        Marks { watermark: watermark.max(past), horizon: if planned.waits { horizon.max(past) } else { horizon } }
+        Marks {
+            watermark: watermark.max(past),
+            horizon: if planned.waits { horizon.max(past) } else { horizon },
+        }
     }
 
     /// Whether events from before the cut are still to be read.
@@ -128,13 +133,17 @@ impl State {
     }
 
     pub fn encode(&self) -> Result<Vec<u8>, JobError> {
-        postcard::to_extend(self, vec![VERSION]).map_err(|error| JobError::Failed(error.to_string()))
+        postcard::to_extend(self, vec![VERSION])
+            .map_err(|error| JobError::Failed(error.to_string()))
     }
 
     pub fn decode(sequence: u64, bytes: &[u8]) -> Result<State, JobError> {
-        let unreadable = |cause: String| JobError::Failed(format!("commit {sequence} of the journal {cause}"));
+        let unreadable =
+            |cause: String| JobError::Failed(format!("commit {sequence} of the journal {cause}"));
         match bytes {
-            [VERSION, state @ ..] => postcard::from_bytes(state).map_err(|e| unreadable(format!("is damaged: {e}"))),
+            [VERSION, state @ ..] => {
+                postcard::from_bytes(state).map_err(|e| unreadable(format!("is damaged: {e}")))
+            }
             _ => Err(unreadable("has a newer format than this version of Freshet reads".into())),
         }
     }

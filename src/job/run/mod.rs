@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use self::itinerary::Itinerary;
 use self::output::Output;
-use self::reading::{Interrupt, Reading};
 pub(super) use self::reading::read_reference;
+use self::reading::{Interrupt, Reading};
 use self::rejects::RejectLog;
 pub use self::rejects::Rejected;
 use crate::connect::{self, FileInput, FileOutput, Location, check_outputs};
@@ -150,11 +150,16 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
 fn untimed(plan: &Plan) -> Vec<Diagnostic> {
     let doubt = |(at, input): (usize, &crate::plan::Input)| {
         let reached = plan.any_upstream(|node| matches!(node, Node::Source(source) if source.input == at && source.time.is_none()));
-        plan.nodes.iter().zip(reached).any(|(node, reached)| reached && node.lookback() > 0).then(|| {
-            Diagnostic::warning(format!("every event of `{}` has the same time, that of its file", input.name))
+        plan.nodes.iter().zip(reached).any(|(node, reached)| reached && node.lookback() > 0).then(
+            || {
+                Diagnostic::warning(format!(
+                    "every event of `{}` has the same time, that of its file",
+                    input.name
+                ))
                 .at(input.span, "read with no TIMESTAMP BY")
                 .hint("add `TIMESTAMP BY` and the field that holds each event's time")
-        })
+            },
+        )
     };
     plan.inputs.iter().enumerate().filter_map(doubt).collect()
 }

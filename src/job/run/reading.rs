@@ -88,7 +88,13 @@ impl Reading {
             let input = Input { files: files.clone(), itinerary, seen };
             if program.plan.inputs[at].is_reference {
                 let mut found = Vec::new();
-                let table = read_reference(&program, at, files, |events| input.note_fields(events), &mut found)?;
+                let table = read_reference(
+                    &program,
+                    at,
+                    files,
+                    |events| input.note_fields(events),
+                    &mut found,
+                )?;
                 program.load_reference(at, Timestamp::DAWN, &table, &mut found);
                 rejects.add(found)?;
             }
@@ -108,9 +114,17 @@ impl Reading {
     /// Warnings about the fields that no event had.
     pub(super) fn unseen_fields(&self) -> Vec<Diagnostic> {
         let of_input = |(input, planned): (&Input, _)| {
-            let first = || input.files.chunks().first().and_then(|_| input.files.reader(&[vec![]]).read(0, None).ok());
+            let first = || {
+                input
+                    .files
+                    .chunks()
+                    .first()
+                    .and_then(|_| input.files.reader(&[vec![]]).read(0, None).ok())
+            };
             let seen = input.seen.iter().map(|seen| seen.load(Relaxed));
-            unseen::warnings(planned, seen, || first().map_or(vec![], |events| unseen::records(&events)))
+            unseen::warnings(planned, seen, || {
+                first().map_or(vec![], |events| unseen::records(&events))
+            })
         };
         self.inputs.iter().zip(&self.program.plan.inputs).flat_map(of_input).collect()
     }
@@ -200,8 +214,15 @@ impl Reading {
 }
 
 /// The whole of a reference input. `inspect` sees the events of each chunk.
-pub(in crate::job) fn read_reference(program: &Program, input: usize, files: &FileInput, inspect: impl Fn(&Events), rejects: &mut Vec<Reject>) -> Result<Vec<Batch>, Error> {
-    let (mut reader, mut table, mut start) = (files.reader(&program.paths(input)), Vec::new(), None);
+pub(in crate::job) fn read_reference(
+    program: &Program,
+    input: usize,
+    files: &FileInput,
+    inspect: impl Fn(&Events),
+    rejects: &mut Vec<Reject>,
+) -> Result<Vec<Batch>, Error> {
+    let (mut reader, mut table, mut start) =
+        (files.reader(&program.paths(input)), Vec::new(), None);
     for (index, chunk) in files.chunks().iter().enumerate() {
         let events = reader.read(index, start)?;
         start = Some(events.stop);
@@ -227,6 +248,10 @@ pub(super) fn conform(
         diff: 1,
     };
     rejects.extend(events.bad.into_iter().map(malformed));
-    let batch = Batch::arrived(arrival, events.positions.into_iter().map(Origin::event).collect(), events.columns);
+    let batch = Batch::arrived(
+        arrival,
+        events.positions.into_iter().map(Origin::event).collect(),
+        events.columns,
+    );
     program.conform(input, &batch, &events.missing, rejects)
 }

@@ -22,23 +22,43 @@ pub struct LiveSession {
 }
 
 impl LiveSession {
-    pub(super) fn new(plan: Arc<Plan>, options: SessionOptions, time: TimeSettings) -> Result<LiveSession, SessionError> {
-        let revision = if time.on_late == OnLate::Revise { Revision::LateEvents } else { Revision::None };
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        options: SessionOptions,
+        time: TimeSettings,
+    ) -> Result<LiveSession, SessionError> {
+        let revision =
+            if time.on_late == OnLate::Revise { Revision::LateEvents } else { Revision::None };
         let timing = Timing::new(&plan, time, |_| false);
-        Ok(LiveSession { records: Records::new(plan, options, revision)?, clocks: timing.start(), timing, now: Timestamp(0) })
+        Ok(LiveSession {
+            records: Records::new(plan, options, revision)?,
+            clocks: timing.start(),
+            timing,
+            now: Timestamp(0),
+        })
     }
 
     /// Adds the events of one message, which arrived at `arrival`, to the stream called `input`.
     /// Their effects come with the next [`tick`](Self::tick).
-    pub fn send(&mut self, input: &str, events: impl IntoIterator<Item = Record>, arrival: Timestamp) -> Result<(), SessionError> {
+    pub fn send(
+        &mut self,
+        input: &str,
+        events: impl IntoIterator<Item = Record>,
+        arrival: Timestamp,
+    ) -> Result<(), SessionError> {
         let (input, arrival) = (self.records.stream(input)?, self.now.max(arrival));
-        let events: Vec<_> = events.into_iter().map(|event| self.records.admit(event, arrival)).collect::<Result<_, _>>()?;
+        let events: Vec<_> = events
+            .into_iter()
+            .map(|event| self.records.admit(event, arrival))
+            .collect::<Result<_, _>>()?;
         self.move_clock(arrival);
         let marks = self.clocks.marks.clone();
-        let sources = (0..self.timing.sources.len()).filter(|at| self.timing.sources[*at].input == input);
+        let sources =
+            (0..self.timing.sources.len()).filter(|at| self.timing.sources[*at].input == input);
         for (source, (node, rows)) in sources.zip(self.records.stamp(input, &events)) {
             let rounds = &mut self.records.rounds;
-            let (rows, _) = self.clocks.admit(&self.timing, (source, 0), &marks, &rows, &mut rounds.rejects);
+            let (rows, _) =
+                self.clocks.admit(&self.timing, (source, 0), &marks, &rows, &mut rounds.rejects);
             rounds.gathered.push((node, rows));
         }
         self.move_clock(arrival);
@@ -61,6 +81,12 @@ impl LiveSession {
         let read = Progress { unread: vec![false], settled: self.now, upstream: None };
         let inputs = vec![read; self.records.rounds.program.plan.inputs.len()];
         let unlimited = vec![Timestamp::NEVER; self.clocks.marks.len()];
-        self.clocks.tick(&self.timing, Moment { wall: self.now, uptime: self.now.0 }, &inputs, &unlimited, Ticks::MAX);
+        self.clocks.tick(
+            &self.timing,
+            Moment { wall: self.now, uptime: self.now.0 },
+            &inputs,
+            &unlimited,
+            Ticks::MAX,
+        );
     }
 }

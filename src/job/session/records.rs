@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Change, Changes, SessionError, SessionOptions};
-use crate::data::{Batch, BatchBuilder, Diff, Origin, Record, Shape, Timestamp, ValueRef, same_name};
+use crate::data::{
+    Batch, BatchBuilder, Diff, Origin, Record, Shape, Timestamp, ValueRef, same_name,
+};
 use crate::dataflow::{Program, Reject, Revision, net_changes};
 use crate::job::clock::Marks;
 use crate::job::rounds::Rounds;
@@ -24,14 +26,29 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub(super) fn new(plan: Arc<Plan>, options: SessionOptions, revision: Revision) -> Result<Records, SessionError> {
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        options: SessionOptions,
+        revision: Revision,
+    ) -> Result<Records, SessionError> {
         let program = Program::new(plan.clone(), &vec![None; plan.inputs.len()], revision);
         let mut rejects = Vec::new();
         for (at, input) in plan.inputs.iter().enumerate().filter(|(_, input)| input.is_reference) {
             let given = options.references.iter().find(|(name, _)| same_name(name, &input.name));
-            let (_, rows) = given.ok_or_else(|| SessionError::MissingReference(input.name.clone()))?;
-            let event = |(position, record): (u64, &Record)| Event { record: record.clone(), position, arrival: Timestamp(0), diff: 1 };
-            let table = conform(&program, at, &(0..).zip(rows).map(event).collect::<Vec<_>>(), &mut rejects);
+            let (_, rows) =
+                given.ok_or_else(|| SessionError::MissingReference(input.name.clone()))?;
+            let event = |(position, record): (u64, &Record)| Event {
+                record: record.clone(),
+                position,
+                arrival: Timestamp(0),
+                diff: 1,
+            };
+            let table = conform(
+                &program,
+                at,
+                &(0..).zip(rows).map(event).collect::<Vec<_>>(),
+                &mut rejects,
+            );
             program.load_reference(at, Timestamp::DAWN, &[table], &mut rejects);
         }
         let mut rounds = Rounds::new(program, options.workers)?;
@@ -47,7 +64,11 @@ impl Records {
     }
 
     /// Gives an event the next position.
-    pub(super) fn admit(&mut self, record: Record, arrival: Timestamp) -> Result<Event, SessionError> {
+    pub(super) fn admit(
+        &mut self,
+        record: Record,
+        arrival: Timestamp,
+    ) -> Result<Event, SessionError> {
         let arrival = arrival.checked_add(0).ok_or(SessionError::ArrivalOutOfRange)?;
         self.positions += 1;
         Ok(Event { record, position: self.positions - 1, arrival, diff: 1 })
@@ -58,7 +79,11 @@ impl Records {
     pub(super) fn stamp(&mut self, input: usize, events: &[Event]) -> Vec<(NodeId, Batch)> {
         let Rounds { program, rejects, .. } = &mut self.rounds;
         let events = conform(program, input, events, rejects).with_times_as_column();
-        program.sources(input).into_iter().map(|id| (id, program.stamp(id, &events, rejects))).collect()
+        program
+            .sources(input)
+            .into_iter()
+            .map(|id| (id, program.stamp(id, &events, rejects)))
+            .collect()
     }
 
     /// As [`Rounds::run`].
@@ -73,7 +98,8 @@ impl Records {
 /// Picks out the fields that the plan reads.
 fn conform(program: &Program, input: usize, events: &[Event], rejects: &mut Vec<Reject>) -> Batch {
     let paths = program.paths(input);
-    let (mut rows, mut missing) = (BatchBuilder::new(paths.len(), events.len()), vec![Vec::new(); paths.len()]);
+    let (mut rows, mut missing) =
+        (BatchBuilder::new(paths.len(), events.len()), vec![Vec::new(); paths.len()]);
     for (row, event) in (0..).zip(events) {
         let columns = rows.row(event.arrival, Origin::event(event.position), event.diff);
         for ((column, path), missing) in columns.iter_mut().zip(&paths).zip(&mut missing) {
