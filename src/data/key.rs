@@ -110,7 +110,10 @@ pub fn hash_rows(columns: &[Arc<Column>], rows: usize) -> Vec<u64> {
 /// One row's key.
 #[inline]
 pub fn of_row(columns: &[Arc<Column>], row: usize) -> Key {
-    columns.iter().map(|column| canonical(column.get(row))).collect()
+    match columns {
+        [only] => Key::from_buf([canonical(only.get(row))]),
+        _ => columns.iter().map(|column| canonical(column.get(row))).collect(),
+    }
 }
 
 /// Whether a row has `key`.

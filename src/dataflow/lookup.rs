@@ -10,20 +10,29 @@ use hashbrown::HashTable;
 
 use super::operator::{Site, expand_rows, only};
 use super::{Program, ROWS_PER_TURN, Reason, Reject, Rows};
-use crate::data::{Batch, Column, Value, key};
+use crate::data::key::{self, Key};
+use crate::data::prefetch::{BLOCK, prefetch};
+use crate::data::{Batch, Column, Value};
 use crate::expr::functions::geo::{ShapeIndex, spatial_operands};
 use crate::expr::{BatchRow, Evaluator, Expr};
 use crate::plan::{Lookup, NodeId};
 
 /// The rows of a reference input, found by key or by shape.
 pub(super) struct ReferenceIndex {
-    keys: Vec<Arc<Column>>,
     columns: Vec<Arc<Column>>,
-    /// For each key, its hash and its part of `rows`.
-    table: HashTable<(u64, Range<u32>)>,
-    rows: Vec<u32>,
+    table: HashTable<Matches>,
+    /// The rows of each key but its first, key after key.
+    further: Vec<u32>,
     /// The shape of a stream row, and the reference rows' shapes that it must touch to match.
     shapes: Option<(Expr, ShapeIndex)>,
+}
+
+/// The rows of one key. There is usually one, so that takes no second look into memory.
+struct Matches {
+    hash: u64,
+    key: Key,
+    first: u32,
+    further: Range<u32>,
 }
 
 impl ReferenceIndex {
@@ -50,27 +59,40 @@ impl ReferenceIndex {
             (hashes[a as usize].cmp(&hashes[b as usize])).then_with(|| key_of(a).cmp(&key_of(b)))
         };
         rows.sort_by(|a, b| order(*a, *b));
-        let (mut table, mut end) = (HashTable::new(), 0);
+        let (mut table, mut further) = (HashTable::new(), Vec::new());
         for same in rows.chunk_by(|a, b| order(*a, *b).is_eq()) {
-            let (hash, start) = (hashes[same[0] as usize], end);
-            end += same.len() as u32;
-            table.insert_unique(hash, (hash, start..end), |entry| entry.0);
+            let (hash, start) = (hashes[same[0] as usize], further.len() as u32);
+            further.extend(&same[1..]);
+            let matches = Matches {
+                hash,
+                key: key_of(same[0]),
+                first: same[0],
+                further: start..further.len() as u32,
+            };
+            table.insert_unique(hash, matches, |matches| matches.hash);
         }
 
         let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty())).find_map(|condition| {
             index_shapes(program, id, condition, program.plan.width(lookup.input), &all)
         });
-        ReferenceIndex { keys, columns: all.columns, table, rows, shapes }
+        ReferenceIndex { columns: all.columns, table, further, shapes }
     }
 
-    #[inline]
-    fn with_key(&self, hash: u64, keys: &[Arc<Column>], row: usize) -> &[u32] {
-        let found = self.table.find(hash, |(own, rows)| {
-            let first = self.rows[rows.start as usize] as usize;
-            *own == hash
-                && keys.iter().zip(&self.keys).all(|(a, b)| key::same(a.get(row), b.get(first)))
-        });
-        found.map_or(&[], |(_, rows)| &self.rows[rows.start as usize..rows.end as usize])
+    /// Starts to load what rows with these hashes probably match.
+    fn prefetch(&self, hashes: &[u64]) {
+        hashes.iter().filter_map(|hash| self.table.find(*hash, |_| true)).for_each(prefetch);
+    }
+
+    #[inline(always)]
+    fn with_key(&self, hash: u64, keys: &[Arc<Column>], row: usize, found: &mut Vec<u32>) {
+        if let Some(Matches { first, further, .. }) =
+            self.table.find(hash, |own| key::row_has(keys, row, &own.key))
+        {
+            found.push(*first);
+            if !further.is_empty() {
+                found.extend(&self.further[further.start as usize..further.end as usize]);
+            }
+        }
     }
 }
 
@@ -180,9 +202,9 @@ impl Probe {
             shapes.candidates(shape.view(), &mut near);
             return found.append(&mut near);
         }
-        self.index
-            .with_key(self.hashes[row], &self.keys, row)
-            .iter()
-            .for_each(|row| found.push(*row));
+        if row.is_multiple_of(BLOCK) {
+            self.index.prefetch(&self.hashes[row..self.hashes.len().min(row + BLOCK)]);
+        }
+        self.index.with_key(self.hashes[row], &self.keys, row, found);
     }
 }

@@ -180,6 +180,16 @@ fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
         (Unary::Cast(Type::Time), Column::Text(texts)) => {
             try_map(texts.iter(), context.dates.parser()).map(Column::Time)
         }
+        (Unary::Cast(Type::Float), Column::Text(texts)) => {
+            let plain =
+                |text| fast_float2::parse(text).ok().filter(|float: &f64| float.is_normal());
+            let float =
+                |text| plain(text).or_else(|| cast::Number::parse(text).map(cast::Number::float));
+            try_map(texts.iter(), float).map(Column::Float)
+        }
+        (Unary::Cast(Type::Float) | Unary::TryCast(Type::Float), Column::Int(ints)) => {
+            Some(Column::Float(ints.iter().map(|int| *int as f64).collect()))
+        }
         _ => None,
     }
 }

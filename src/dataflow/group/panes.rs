@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use differential_dataflow::AsCollection;
 use differential_dataflow::difference::{IsZero, Semigroup};
@@ -64,7 +65,7 @@ pub(super) fn windows<'scope>(
     let totals = stage(rows.inner, Pipeline, site, fold).as_collection().consolidate().inner;
     let runs = |updates: Vec<Update>| {
         let mut panes: Vec<_> =
-            updates.into_iter().map(|(id, _, partial)| Pane { id, partial }).collect();
+            updates.into_iter().map(|(id, _, total)| Pane { id, total }).collect();
         sequencer::sort(&mut panes);
         vec![panes]
     };
@@ -97,17 +98,21 @@ impl Hash for PaneId {
     }
 }
 
-type Update = (PaneId, Epoch, Partial);
+type Update = (PaneId, Epoch, Difference);
 
-impl IsZero for Partial {
+/// Differential copies a difference several times on its way, so the partial itself is shared.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Difference(Arc<Partial>);
+
+impl IsZero for Difference {
     fn is_zero(&self) -> bool {
-        Partial::is_zero(self)
+        self.0.is_zero()
     }
 }
 
-impl Semigroup for Partial {
-    fn plus_equals(&mut self, other: &Partial) {
-        self.merge(other, 1);
+impl Semigroup for Difference {
+    fn plus_equals(&mut self, other: &Difference) {
+        Arc::make_mut(&mut self.0).merge(&other.0, 1);
     }
 }
 
@@ -155,11 +160,17 @@ impl Stage for Fold {
     fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Vec<Update>>) -> Epoch {
         let mut updates = Vec::new();
         while let Some(pane) = self.open.first_entry().filter(|pane| *pane.key() < goal.watermark) {
-            let (end, groups) = pane.remove_entry();
+            let (end, mut groups) = pane.remove_entry();
             // Every worker gives a pane the same epoch, so that its partials meet.
             let epoch = from.at((end.max(from.watermark), Origin::default()));
+            // In differential's order already, so that it has only to merge.
+            groups.all.sort_unstable_by_key(|group| group.hash);
             let update = |group: super::table::Group| {
-                (PaneId { end, hash: group.hash, key: group.key }, epoch, group.partial)
+                (
+                    PaneId { end, hash: group.hash, key: group.key },
+                    epoch,
+                    Difference(Arc::new(group.partial)),
+                )
             };
             updates.extend(groups.all.into_iter().map(update));
         }
@@ -181,7 +192,7 @@ impl Stage for Fold {
 #[derive(Clone, PartialEq)]
 struct Pane {
     id: PaneId,
-    partial: Partial,
+    total: Difference,
 }
 
 impl Placed for Pane {
@@ -201,8 +212,8 @@ impl Placed for Pane {
         if self.id != other.id {
             return Merged::Apart;
         }
-        self.partial.merge(&other.partial, 1);
-        if self.partial.is_zero() { Merged::Cancelled } else { Merged::Joined }
+        self.total.plus_equals(&other.total);
+        if self.total.is_zero() { Merged::Cancelled } else { Merged::Joined }
     }
 }
 
@@ -220,13 +231,18 @@ impl Entry for Pane {
     }
 
     fn bytes(&self) -> usize {
-        size_of::<PaneId>() + self.partial.bytes()
+        size_of::<PaneId>() + self.total.0.bytes()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        self.total.0.prefetch();
     }
 }
 
 impl Share for Pane {
     fn add_to(&self, total: &mut Partial, sign: i64) {
-        total.merge(&self.partial, sign);
+        total.merge(&self.total.0, sign);
     }
 }
 
@@ -240,7 +256,7 @@ impl Machine for Single {
     fn start(&self) {}
 
     fn take(&self, (): &mut (), pane: Pane, owner: &Owner, out: &mut Out) {
-        self.0.emit(pane.id.end, (&owner.key, owner.hash), &pane.partial, out);
+        self.0.emit(pane.id.end, (&owner.key, owner.hash), &pane.total.0, out);
     }
 
     fn due(&self, (): &()) -> Timestamp {

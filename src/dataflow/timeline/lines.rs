@@ -131,6 +131,7 @@ impl<M: Machine> Lines<M> {
     /// Starts to load the lines that these entries probably belong to.
     #[inline]
     pub(super) fn prefetch(&self, entries: &[M::Entry]) {
+        entries.iter().for_each(Entry::prefetch);
         if self.index.len() >= WORTHWHILE {
             let likely =
                 entries.iter().filter_map(|entry| self.index.find(entry.key_hash(), |_| true));

@@ -35,6 +35,8 @@ pub(super) trait Entry: Placed + Clone + 'static {
     fn key(&self) -> Key;
     /// Roughly how much memory it keeps alive.
     fn bytes(&self) -> usize;
+    /// Starts to load what it points to.
+    fn prefetch(&self) {}
 }
 
 /// The key whose timeline a machine is working on.
