@@ -102,6 +102,9 @@ impl Column {
             (Column::Float(floats), ValueRef::Float(float)) => floats.push(float),
             (Column::Time(times), ValueRef::Time(time)) => times.push(time),
             (Column::Text(texts), ValueRef::Text(text)) => texts.push(text),
+            (Column::Mixed(values), ValueRef::Float(float)) if !values.is_empty() => {
+                values.push(Value::Float(float))
+            }
             _ => self.push_untyped(value),
         }
     }

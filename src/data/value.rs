@@ -104,6 +104,16 @@ impl Value {
         }
     }
 
+    /// Becomes a copy of `value`. A number that replaces a number is only a store.
+    #[inline(always)]
+    pub fn set(&mut self, value: ValueRef<'_>) {
+        match (self, value) {
+            (Value::Float(own), ValueRef::Float(float)) => *own = float,
+            (Value::Int(own), ValueRef::Int(int)) => *own = int,
+            (own, _) => *own = value.to_value(),
+        }
+    }
+
     /// Whether this is NULL.
     #[inline]
     pub fn is_null(&self) -> bool {

@@ -10,7 +10,7 @@ use super::operator::Site;
 use super::sequencer::Placed;
 use super::shard::{RowRef, Side, split};
 use super::timeline::{self, Machine, Out, Owner};
-use crate::data::{Ticks, Timestamp, Value, ValueRef};
+use crate::data::{Column, Ticks, Timestamp, Value, ValueRef};
 use crate::diagnostic::Span;
 use crate::expr::aggregates::{Aggregator, Partial};
 use crate::expr::anomaly::{Detector, Model};
@@ -61,20 +61,23 @@ fn span_of(expr: &Expr) -> Span {
     expr.span().unwrap_or_default()
 }
 
+/// The column that takes a function's values, and what computing them may need.
+type Target<'a> = (&'a mut Column, &'a Context);
+
 /// One function. The rows that it is given start with its arguments.
 trait Function: 'static {
     type State: Clone + PartialEq;
 
     fn start(&self) -> Self::State;
 
-    /// Takes the next row, which `counts` if it passed `WHEN`, and gives its value.
+    /// Takes the next row, which `counts` if it passed `WHEN`, and appends its value.
     fn value(
         &self,
         state: &mut Self::State,
         row: &RowRef,
         counts: bool,
-        context: &Context,
-    ) -> Result<Value, Fault>;
+        target: Target<'_>,
+    ) -> Result<(), Fault>;
 
     /// The last time at which some part of the state still matters.
     fn due(&self, state: &Self::State) -> Timestamp;
@@ -129,13 +132,12 @@ impl<F: Function> Machine for Annotate<F> {
     fn take(&self, state: &mut F::State, row: RowRef, _: &Owner, out: &mut Out) {
         let counts = self.when.is_none_or(|when| matches!(row.get(when), ValueRef::Bit(true)));
         let (time, origin) = row.place();
-        match self.function.value(state, &row, counts, out.context()) {
-            Ok(value) => {
-                let columns = out.row(time, origin);
-                row.copy(&self.carried, columns);
-                columns[self.carried.len()].push_owned(value);
-            }
-            Err(fault) => out.reject((time, origin), &fault),
+        let (columns, context) = out.row_in_context(time, origin);
+        row.copy(&self.carried, columns);
+        if let Err(fault) =
+            self.function.value(state, &row, counts, (&mut columns[self.carried.len()], context))
+        {
+            out.abandon((time, origin), &fault);
         }
     }
 
@@ -179,8 +181,8 @@ impl Function for Lag {
         recent: &mut Recent,
         row: &RowRef,
         counts: bool,
-        _: &Context,
-    ) -> Result<Value, Fault> {
+        (column, _): Target<'_>,
+    ) -> Result<(), Fault> {
         while recent.earlier.pop_front_if(|(time, _)| time.plus(self.duration) < row.time).is_some()
         {
         }
@@ -193,17 +195,19 @@ impl Function for Lag {
                 .filter(|_| recent.earlier.len() + 1 == self.offset)
                 .map(|e| e.1.view()),
         };
-        let value = found.unwrap_or_else(|| row.get(1)).to_value();
-        if counts
-            && let Some(previous) = recent.latest.replace((row.time, row.get(0).to_value()))
-            && self.offset > 1
-        {
-            recent.earlier.push_back(previous);
+        column.push(found.unwrap_or_else(|| row.get(1)));
+        if counts && self.offset > 1 {
+            recent.earlier.extend(recent.latest.take());
             if recent.earlier.len() == self.offset {
                 recent.earlier.pop_front();
             }
         }
-        Ok(value)
+        if counts {
+            let (time, value) = recent.latest.get_or_insert_default();
+            *time = row.time;
+            value.set(row.get(0));
+        }
+        Ok(())
     }
 
     #[inline]
@@ -233,13 +237,14 @@ impl Function for IsFirst {
         end: &mut Timestamp,
         row: &RowRef,
         counts: bool,
-        _: &Context,
-    ) -> Result<Value, Fault> {
+        (column, _): Target<'_>,
+    ) -> Result<(), Fault> {
         let is_first = counts && *end == Timestamp::NEVER;
         if is_first {
             *end = row.time.round_up(self.duration, 0);
         }
-        Ok(Value::Int(is_first.into()))
+        column.push(ValueRef::Int(is_first.into()));
+        Ok(())
     }
 
     fn due(&self, end: &Timestamp) -> Timestamp {
@@ -275,13 +280,13 @@ impl Function for Running {
         (rows, total): &mut Self::State,
         row: &RowRef,
         counts: bool,
-        context: &Context,
-    ) -> Result<Value, Fault> {
+        (column, context): Target<'_>,
+    ) -> Result<(), Fault> {
         if counts {
             self.add(total, row, 1);
             rows.push_back(row.clone());
         }
-        self.aggregator.result(0, total, context)
+        self.aggregator.push_result(0, total, column, context)
     }
 
     fn due(&self, (rows, _): &Self::State) -> Timestamp {
@@ -316,18 +321,16 @@ impl Function for Anomaly {
         (model, due): &mut Self::State,
         row: &RowRef,
         _: bool,
-        _: &Context,
-    ) -> Result<Value, Fault> {
+        (column, _): Target<'_>,
+    ) -> Result<(), Fault> {
         if row.get(0).is_null() {
-            return Ok(Value::Null);
+            column.push(ValueRef::Null);
+            return Ok(());
         }
         *due = row.time.plus(self.duration - 1);
-        Ok(model.observe(
-            &self.detector,
-            row.time,
-            self.duration,
-            cast::number(row.get(0))?.float(),
-        ))
+        let x = cast::number(row.get(0))?.float();
+        column.push_owned(model.observe(&self.detector, row.time, self.duration, x));
+        Ok(())
     }
 
     fn due(&self, (_, due): &Self::State) -> Timestamp {

@@ -97,9 +97,10 @@ impl Results {
         };
         let (columns, context) = out.row_in_context(time, origin);
         columns.iter_mut().zip(key).for_each(|(column, value)| column.push(value.view()));
-        let pushed = columns[key.len()..].iter_mut().enumerate().try_for_each(|(index, column)| {
-            self.0.result(index, partial, context).map(|value| column.push_owned(value))
-        });
+        let pushed = columns[key.len()..]
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, column)| self.0.push_result(index, partial, column, context));
         if let Err(fault) = pushed {
             out.abandon((time, origin), &fault);
         }

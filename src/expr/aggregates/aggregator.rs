@@ -6,7 +6,7 @@ use super::bag::Bag;
 use super::exact::ExactSum;
 use super::partial::{Partial, State, Sum};
 use super::{Aggregate, AggregateCall, ranked};
-use crate::data::{Value, ValueRef, key};
+use crate::data::{Column, Value, ValueRef, key};
 use crate::diagnostic::Span;
 use crate::expr::{Context, Expr, Fault, Scalar, cast};
 
@@ -49,20 +49,28 @@ impl Aggregator {
         Partial { rows: 0, states: self.empty.iter().map(fresh).collect(), spellings: None }
     }
 
-    /// The result of call number `index` for the rows of `partial`.
-    #[inline]
-    pub fn result(
+    /// Appends the result of call number `index` for the rows of `partial`.
+    #[inline(always)]
+    pub fn push_result(
         &self,
         index: usize,
         partial: &Partial,
+        column: &mut Column,
         context: &Context,
-    ) -> Result<Value, Fault> {
-        match &self.calls[index] {
-            (_, None, _) => Ok(Value::Int(partial.rows)),
-            (function, Some(state), span) => {
-                finish(function, &partial.states[*state], context).map_err(|fault| fault.at(*span))
+    ) -> Result<(), Fault> {
+        let (function, state, span) = &self.calls[index];
+        // The commonest results go straight into the column.
+        match (function, state.map(|state| &partial.states[state])) {
+            (_, None) => column.push(ValueRef::Int(partial.rows)),
+            (Aggregate::Avg, Some(State::Sum(sum))) if sum.count > 0 => {
+                column.push(ValueRef::Float(mean(sum)))
             }
+            (Aggregate::Min, Some(state)) => column.push(least(state).view()),
+            (Aggregate::Max, Some(state)) => column.push(greatest(state).view()),
+            (_, Some(state)) => column
+                .push_owned(finish(function, state, context).map_err(|fault| fault.at(*span))?),
         }
+        Ok(())
     }
 }
 
@@ -97,18 +105,14 @@ impl Scalar for Canonical {
     }
 }
 
-#[inline]
 fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Value, Fault> {
     Ok(match (function, state) {
         (_, State::Count(count)) => Value::Int(*count),
         (_, State::Sum(Sum { count: 0, .. })) => Value::Null,
-        (Aggregate::Avg, State::Sum(sum)) => Value::Float(mean(sum)),
         (_, State::Sum(sum)) => total(sum)?,
         (Aggregate::Spread { sample, root }, State::Spread(sums)) => {
             spread(&sums.0, &sums.1, *sample, *root)?
         }
-        (Aggregate::Min, _) => least(state).clone(),
-        (Aggregate::Max, _) => greatest(state).clone(),
         (Aggregate::TopOne, _) => ranked::value(least(state)),
         (Aggregate::CountDistinct, State::All(bag)) => Value::Int(bag.distinct() as i64),
         (_, State::All(bag)) if bag.distinct() == 0 => Value::Null,

@@ -125,7 +125,17 @@ impl ExactSum {
     #[inline]
     pub(super) fn rounded(&self) -> (f64, i32) {
         match self.overflow {
-            None => (self.mantissa.0 as f64, self.exponent),
+            None => {
+                // As in `Wide::rounded`, and several times faster than converting all 128 bits.
+                let magnitude = self.mantissa.0.unsigned_abs();
+                let dropped = 65_u32.saturating_sub(magnitude.leading_zeros());
+                let top =
+                    (magnitude >> dropped) as i64 | i64::from(magnitude.trailing_zeros() < dropped);
+                (
+                    if self.mantissa.0 < 0 { -top } else { top } as f64,
+                    self.exponent + dropped as i32,
+                )
+            }
             Some(_) => self.wide().rounded(),
         }
     }

@@ -83,12 +83,12 @@ impl State {
             }
             State::Least(least) => {
                 if least.is_null() || value.total_cmp(least.view()).is_lt() {
-                    *least = value.to_value();
+                    least.set(value);
                 }
             }
             State::Greatest(greatest) => {
                 if value.total_cmp(greatest.view()).is_gt() {
-                    *greatest = value.to_value();
+                    greatest.set(value);
                 }
             }
             State::All(bag) => bag.add(value, diff),
