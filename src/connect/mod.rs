@@ -7,4 +7,5 @@ mod location;
 
 pub use error::Error;
 pub use file::{Chunk, FileInput, FileOutput, Locator, Place, Reader, check_outputs, identity};
+pub use file::{News, Piece, Tail};
 pub use location::Location;

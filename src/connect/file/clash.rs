@@ -28,7 +28,7 @@ pub fn check_outputs<'a>(
             read.extend(redirected.and_then(|file| file.metadata()).map(|own| identity(&own)));
         } else {
             let listing = Listing::of(input)?;
-            read.extend(listing.files()?.iter().flat_map(fs::metadata).map(|own| identity(&own)));
+            read.extend(listing.present()?.iter().flat_map(fs::metadata).map(|own| identity(&own)));
             listings.push((input, listing));
         }
     }

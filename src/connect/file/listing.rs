@@ -33,8 +33,15 @@ impl Listing {
 
     /// The files, sorted by name. There is at least one.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
-        let whole = self.patterns.iter().fold(self.root.clone(), |path, p| path.join(p.as_str()));
-        let root = self.folder();
+        let cause =
+            if self.patterns.is_empty() { "the folder has no files" } else { "no file matches" };
+        let files = Some(self.present()?).filter(|files| !files.is_empty());
+        files.ok_or_else(|| Error::new(self.whole().display(), cause))
+    }
+
+    /// The files, if any, sorted by name.
+    pub fn present(&self) -> Result<Vec<PathBuf>, Error> {
+        let (whole, root) = (self.whole(), self.folder());
         let found = fs::metadata(root).map_err(|error| Error::io(whole.display(), error))?;
         if !found.is_dir() && self.patterns.is_empty() {
             return Ok(vec![self.root.clone()]);
@@ -58,11 +65,11 @@ impl Listing {
                 }
             }
         }
-        match (files.is_empty(), self.patterns.is_empty()) {
-            (true, true) => Err(Error::new(whole.display(), "the folder has no files")),
-            (true, false) => Err(Error::new(whole.display(), "no file matches")),
-            (false, _) => Ok(files),
-        }
+        Ok(files)
+    }
+
+    fn whole(&self) -> PathBuf {
+        self.patterns.iter().fold(self.root.clone(), |path, pattern| path.join(pattern.as_str()))
     }
 
     /// The root, in a form that the system accepts.

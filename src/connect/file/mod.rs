@@ -7,6 +7,7 @@ mod output;
 mod place;
 mod reader;
 mod source;
+mod tail;
 
 pub use clash::check_outputs;
 pub use input::{Chunk, FileInput};
@@ -14,6 +15,7 @@ pub use output::FileOutput;
 pub use place::{Locator, Place};
 pub use reader::Reader;
 pub use source::identity;
+pub use tail::{News, Piece, Tail};
 
 /// A temporary file with no name, so that nothing is left behind however the process ends.
 fn spool() -> std::io::Result<std::fs::File> {
