@@ -176,6 +176,7 @@ fn prepare(query: &str, folder: &Path) -> FileRun {
         plan: Arc::new(plan),
         workers: std::thread::available_parallelism().map_or(1, usize::from),
         limit: None,
+        range: None,
         rejects: None,
     }
 }

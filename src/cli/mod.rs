@@ -27,7 +27,7 @@ use crate::job::{RunError, SetupError};
                         3 done, but some events were set aside.")]
 enum Command {
     /// Run a query, a job or a Stream Analytics project to the end of its input
-    Run(target::Target),
+    Run(run::Arguments),
     /// Compile a query, a job or a project, and read no data
     Check(target::Target),
     /// Print the plan: its operators, the fields it reads and the state it keeps
@@ -83,7 +83,7 @@ impl From<RunError> for Failure {
 /// Does what the process's arguments ask.
 pub fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Run(target) => run::main(target),
+        Command::Run(arguments) => run::main(arguments),
         Command::Check(target) => check::main(target),
         Command::Explain(arguments) => explain::main(arguments),
         Command::Test(arguments) => test::main(arguments),

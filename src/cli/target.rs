@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Failure, console};
+use super::{Failure, Status, console};
 use crate::data::Name;
 use crate::expr::Compat;
 use crate::job::{Binding, FileRun, Job};
@@ -47,6 +47,25 @@ pub struct Target {
 }
 
 impl Target {
+    /// The job on the server that `job://NAME` names, if the target is that. It takes no options.
+    pub fn server_job(&self) -> Result<Option<&str>, Failure> {
+        let name = self.target.to_str().and_then(|target| target.strip_prefix("job://"));
+        let bound =
+            self.input.len() + self.reference.len() + self.output.len() + self.function.len();
+        let given = [
+            self.step.is_some(),
+            self.limit.is_some(),
+            self.rejects.is_some(),
+            self.workers.is_some(),
+            self.compat.is_some(),
+        ];
+        if name.is_some() && (bound > 0 || given.contains(&true)) {
+            let cause = "a job on the server is repaired as it stands: give only --from and --to";
+            return Err(Failure::new(Status::BadUsage, cause));
+        }
+        Ok(name)
+    }
+
     /// Loads and compiles the job, and shows its warnings.
     pub fn compile(&self) -> Result<(Job, Plan), Failure> {
         let mut job = Job::load(&self.target)?;
@@ -60,8 +79,8 @@ impl Target {
         for (name, file) in &self.function {
             job.add_function(name, file)?;
         }
-        let mut plan = job.compile()?;
-        plan.warnings.drain(..).for_each(|warning| console::tell(job.render(&warning)));
+        let plan = job.compile()?;
+        plan.warnings.iter().for_each(|warning| console::tell(job.render(warning)));
         Ok((job, plan))
     }
 

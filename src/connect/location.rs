@@ -9,6 +9,7 @@ use encoding_rs::Encoding;
 use super::Error;
 use crate::data::DateOrder;
 use crate::format::{Decimal, Format, Options};
+use crate::log::check_name;
 
 /// Where an input is read or an output is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub struct Location {
     pub(super) options: Options,
     pub(super) encoding: Option<&'static Encoding>,
     dates: Option<DateOrder>,
+    /// The hub that it stands for. Its events can be read once they are saved at `path`.
+    hub: Option<String>,
     /// The options as they were written.
     query: String,
 }
@@ -27,6 +30,27 @@ impl Location {
     /// Standard input or standard output.
     pub fn standard() -> Location {
         PathBuf::from("-").into()
+    }
+
+    /// The location of `hub://NAME`, given all that follows the scheme.
+    pub fn of_hub(address: &str) -> Result<Location, Error> {
+        let (name, query) = address.split_at(address.find('?').unwrap_or(address.len()));
+        let url = format!("hub://{name}");
+        let name = check_name(name).map_err(|cause| Error::new(&url, cause))?;
+        let options: Location =
+            format!("-{query}").parse().map_err(|it: Error| Error::new(&url, it.cause))?;
+        if options.options != Options::default() || options.encoding.is_some() {
+            return Err(Error::new(
+                url,
+                "each send gives its own format; the only option is `dates`",
+            ));
+        }
+        Ok(Location { path: url.into(), hub: Some(name.into()), ..options })
+    }
+
+    /// The hub that it stands for, if any.
+    pub fn hub(&self) -> Option<&str> {
+        self.hub.as_deref()
     }
 
     /// Whether this is `-`.
@@ -130,7 +154,7 @@ fn delimiter(name: &str) -> Option<u8> {
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Location {
         let (base, options, query) = Default::default();
-        Location { base, path, options, encoding: None, dates: None, query }
+        Location { base, path, options, encoding: None, dates: None, hub: None, query }
     }
 }
 
@@ -165,7 +189,10 @@ impl FromStr for Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mark = if self.query.is_empty() { "" } else { "?" };
-        write!(f, "{}{mark}{}", self.path().display(), self.query)
+        match &self.hub {
+            Some(name) => write!(f, "hub://{name}{mark}{}", self.query),
+            None => write!(f, "{}{mark}{}", self.path().display(), self.query),
+        }
     }
 }
 

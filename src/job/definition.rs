@@ -55,6 +55,17 @@ pub struct Definition {
     pub functions: BTreeMap<Name, UserFunction>,
     /// The rules of time for live inputs.
     pub time: TimeSettings,
+    /// Set by `run --follow`. It is no field of a job file.
+    #[serde(skip)]
+    pub following: Option<Following>,
+}
+
+/// Marks a live job whose hubs only stand in for files: its events gain no fields and no metadata
+/// from them, and every reject is kept until it has been told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Following {
+    /// The `WITH` step whose rows take the place of the query's outputs.
+    pub step: Option<Name>,
 }
 
 /// The most threads that one job may ask for.

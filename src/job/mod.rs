@@ -5,6 +5,7 @@ mod asa;
 pub mod cases;
 mod clock;
 mod definition;
+pub mod follow;
 pub mod journal;
 mod live;
 mod rounds;
@@ -17,6 +18,7 @@ mod unseen;
 
 pub use access::FileAccess;
 pub use asa::{Import, ImportOptions, import};
+pub use clock::EARLY_TOLERANCE;
 pub use definition::{Definition, Start, UserFunction};
 pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
 pub use session::{

@@ -83,6 +83,7 @@ fn run(plan: &Plan, folder: &Path, workers: usize) -> Result<(Vec<String>, Strin
         outputs: plan.outputs.iter().map(|output| file(&output.name).into()).collect(),
         workers,
         limit: None,
+        range: None,
         rejects: Some(file("rejects")),
     };
     run_files(&run, &Arc::default())?;

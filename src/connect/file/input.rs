@@ -32,6 +32,7 @@ pub struct FileInput {
     pub(super) sources: Arc<[Source]>,
     chunks: Arc<[Chunk]>,
     end_position: u64,
+    hub: Option<Arc<str>>,
 }
 
 impl FileInput {
@@ -61,7 +62,18 @@ impl FileInput {
             sources.push(source);
             position = end;
         }
-        Ok(FileInput { sources: sources.into(), chunks: chunks.into(), end_position: position })
+        let hub = location.hub().map(Arc::from);
+        Ok(FileInput {
+            sources: sources.into(),
+            chunks: chunks.into(),
+            end_position: position,
+            hub,
+        })
+    }
+
+    /// The hub that the events were saved from, if any.
+    pub fn hub(&self) -> Option<&str> {
+        self.hub.as_deref()
     }
 
     /// The position after the last byte.

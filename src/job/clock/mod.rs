@@ -8,7 +8,7 @@ mod source;
 use serde::{Deserialize, Serialize};
 
 use self::source::Clock;
-pub(super) use self::source::EARLY_TOLERANCE;
+pub use self::source::EARLY_TOLERANCE;
 use super::{OnLate, TimeSettings};
 use crate::data::{Batch, Ticks, Timestamp};
 use crate::dataflow::{Reason, Reject};

@@ -225,7 +225,9 @@ impl Jobs {
         let folder = self.folder.join(name.as_str());
         let make = || {
             let state = genesis::of_new_job(&spec, &self.references(name))?;
-            let journal = Journal::open(folder.join("journal"), JournalSettings::default())?;
+            let mut settings = JournalSettings::default();
+            settings.reject_bytes.take_if(|_| spec.definition.following.is_some());
+            let journal = Journal::open(folder.join("journal"), settings)?;
             self.store(name, spec.clone(), journal, true, (0, state.encode()?))
         };
         make().inspect_err(|_| drop(fs::remove_dir_all(&folder)))

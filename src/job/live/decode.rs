@@ -22,6 +22,8 @@ pub(super) struct Reader {
     program: Arc<Program>,
     input: usize,
     feed: Feed,
+    /// Whether the hub only stands in for files, and so adds nothing to their events.
+    is_stand_in: bool,
     paths: Vec<Vec<Name>>,
     decoder: Decoder,
     /// For each path, whether any event has had it.
@@ -29,9 +31,15 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn new(program: Arc<Program>, input: usize, feed: Feed, seen: Arc<[AtomicBool]>) -> Reader {
+    pub fn new(
+        program: Arc<Program>,
+        input: usize,
+        feed: Feed,
+        is_stand_in: bool,
+        seen: Arc<[AtomicBool]>,
+    ) -> Reader {
         let paths = program.paths(input);
-        Reader { decoder: Decoder::new(&paths), program, input, feed, paths, seen }
+        Reader { decoder: Decoder::new(&paths), program, input, feed, is_stand_in, paths, seen }
     }
 
     /// Batches of the input's rows, each stamped with its arrival and with that as an extra column.
@@ -93,13 +101,26 @@ impl Reader {
             diff: 1,
         }));
 
-        add_system_fields(&mut events, &self.paths, partition, message.arrival);
+        if !self.is_stand_in {
+            add_system_fields(&mut events, &self.paths, partition, message.arrival);
+        }
         for field in
             self.program.plan.inputs[self.input].fields.iter().filter(|field| field.in_metadata)
         {
             let value = |offset: &u64| {
-                let metadata = metadata(&self.feed.url(), partition, *offset, message);
-                metadata.follow(&field.path).map_or(Value::Null, ValueRef::to_value)
+                let (key, properties) = (message.key.as_deref(), message.properties.as_ref());
+                let envelope = Envelope {
+                    partition,
+                    offset: *offset,
+                    arrival: message.arrival,
+                    key,
+                    properties,
+                };
+                let metadata = envelope.metadata(&self.feed.url());
+                metadata
+                    .follow(&field.path)
+                    .filter(|_| !self.is_stand_in)
+                    .map_or(Value::Null, ValueRef::to_value)
             };
             events.columns.push(offsets.iter().map(value).collect());
         }
@@ -192,23 +213,34 @@ fn add_system_fields(
     }
 }
 
-/// What `GetMetadataPropertyValue` sees of an event.
-fn metadata(hub: &str, partition: usize, offset: u64, message: &Message) -> Record {
-    let id = format!(
-        "{:032x}",
-        xxh3_128(format!("{hub}/{partition}/{offset}/{}", message.arrival.0).as_bytes())
-    );
-    let id = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
-    let position = [
-        ("Offset", offset.to_string().into()),
-        ("SequenceNumber", Value::Int(offset as i64)),
-        ("PartitionKey", message.key.as_deref().into()),
-    ];
-    let hub: Record =
-        system_fields(partition, message.arrival).into_iter().chain(position).collect();
-    Record::from_iter([
-        ("EventId", Value::from(id)),
-        ("User", message.properties.clone().into()),
-        ("EventHub", hub.into()),
-    ])
+/// What a hub knows about an event.
+pub(in crate::job) struct Envelope<'a> {
+    pub partition: usize,
+    pub offset: u64,
+    pub arrival: Timestamp,
+    pub key: Option<&'a str>,
+    pub properties: Option<&'a Record>,
+}
+
+impl Envelope<'_> {
+    /// What `GetMetadataPropertyValue` sees of the event, given the URL of its hub.
+    pub fn metadata(&self, hub: &str) -> Record {
+        let Envelope { partition, offset, arrival, key, properties } = *self;
+        let id = format!(
+            "{:032x}",
+            xxh3_128(format!("{hub}/{partition}/{offset}/{}", arrival.0).as_bytes())
+        );
+        let id = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-");
+        let position = [
+            ("Offset", offset.to_string().into()),
+            ("SequenceNumber", Value::Int(offset as i64)),
+            ("PartitionKey", key.into()),
+        ];
+        let hub: Record = system_fields(partition, arrival).into_iter().chain(position).collect();
+        Record::from_iter([
+            ("EventId", Value::from(id)),
+            ("User", properties.cloned().into()),
+            ("EventHub", hub.into()),
+        ])
+    }
 }

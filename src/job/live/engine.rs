@@ -86,6 +86,7 @@ impl Engine {
                 rounds.program.clone(),
                 input,
                 spec.feed(input)?.clone(),
+                spec.definition.following.is_some(),
                 seen[input].clone(),
             ))
         };

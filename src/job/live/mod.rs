@@ -30,6 +30,7 @@ use std::time::SystemTime;
 
 pub use backfill::Backfilled;
 pub use catalog::{Jobs, MAX_JOBS};
+pub(super) use decode::Envelope;
 pub use decode::with_system_fields;
 pub use error::JobError;
 pub use status::*;

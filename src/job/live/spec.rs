@@ -106,7 +106,9 @@ impl Spec {
                 sink: sink.transpose()?,
             })
         };
-        let outputs: Vec<_> = plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
+        let mut outputs: Vec<_> =
+            plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
+        SinkSpec::label_shared(outputs.iter_mut().filter_map(|it| Some(&mut it.sink.as_mut()?.1)));
         let retimes_retractions = |source: &crate::job::clock::SourceTiming| {
             habits(source.input).revisable
                 && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())

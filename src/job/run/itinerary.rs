@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::reading::conform;
-use super::{Progress, RunError, lock};
+use super::{Progress, RunError, lock, saved_hub};
 use crate::connect::{Chunk, FileInput, Reader};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Computation, Epoch, Program};
@@ -59,7 +59,8 @@ impl Itinerary {
     ) -> bool {
         let sources = program.sources(input);
         sources.is_empty()
-            || !sources.iter().any(|id| is_timed(program, *id))
+            || files.hub().is_none()
+                && !sources.iter().any(|id| is_timed(program, *id))
                 && files.chunks().is_sorted_by_key(|chunk| chunk.arrival)
     }
 
@@ -77,7 +78,9 @@ impl Itinerary {
             progress.check()?;
             let events = reader.read(chunk, start)?;
             let (start, stop) = (events.start, events.stop);
-            let events = conform(program, input, events, chunks[chunk].arrival, &mut vec![]);
+            let (events, arrivals) = saved_hub::unpack(program, input, files, events);
+            let events =
+                arrivals.stamp(conform(program, input, events, chunks[chunk].arrival, &mut vec![]));
             let least =
                 sources.iter().map(|id| least_time(&program.stamp(*id, &events, &mut vec![])));
             progress
@@ -85,7 +88,7 @@ impl Itinerary {
                 .fetch_add(chunks[chunk].positions.end - chunks[chunk].positions.start, Relaxed);
             Ok::<_, RunError>(Finding { start, stop, least: least.collect() })
         };
-        let (next, paths) = (AtomicUsize::new(0), program.paths(input));
+        let (next, paths) = (AtomicUsize::new(0), saved_hub::paths(program, input, files));
         let found = Computation::side_by_side(workers, || {
             let mut reader = files.reader(&paths);
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))

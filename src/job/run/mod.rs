@@ -9,7 +9,9 @@ mod itinerary;
 mod output;
 mod reading;
 mod rejects;
+mod saved_hub;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -21,6 +23,7 @@ use self::reading::{Interrupt, Reading};
 use self::rejects::RejectLog;
 pub use self::rejects::Rejected;
 use crate::connect::{self, FileInput, FileOutput, Location, check_outputs};
+use crate::data::Timestamp;
 use crate::dataflow::{Computation, Failure, Program, Revision, Sink};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Node, NodeStats, Plan};
@@ -38,6 +41,8 @@ pub struct FileRun {
     pub workers: usize,
     /// The most rows to write to each output. The run stops when all of them are full.
     pub limit: Option<u64>,
+    /// The times of the rows to write, if not all are wanted.
+    pub range: Option<Range<Timestamp>>,
     /// Where to write everything that is set aside, as JSON Lines.
     pub rejects: Option<PathBuf>,
 }
@@ -131,7 +136,7 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
     let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress };
     let (reading, nodes) = pass.in_one_go()?.map_or_else(|| pass.after_a_survey(), Ok)?;
     let mut warnings = reading.unseen_fields();
-    warnings.extend(untimed(&run.plan));
+    warnings.extend(untimed(run));
     for (dates, location) in reading.program.dates.iter().zip(&run.inputs) {
         if let Some(contradiction) = dates.contradiction() {
             return Err(connect::Error::new(location, contradiction).into());
@@ -147,7 +152,7 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
 }
 
 /// A file's events all get its modification time, so windows over them mean little.
-fn untimed(plan: &Plan) -> Vec<Diagnostic> {
+fn untimed(FileRun { plan, inputs, .. }: &FileRun) -> Vec<Diagnostic> {
     let doubt = |(at, input): (usize, &crate::plan::Input)| {
         let reached = plan.any_upstream(|node| matches!(node, Node::Source(source) if source.input == at && source.time.is_none()));
         plan.nodes.iter().zip(reached).any(|(node, reached)| reached && node.lookback() > 0).then(
@@ -161,7 +166,12 @@ fn untimed(plan: &Plan) -> Vec<Diagnostic> {
             },
         )
     };
-    plan.inputs.iter().enumerate().filter_map(doubt).collect()
+    plan.inputs
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| inputs[*at].hub().is_none())
+        .filter_map(doubt)
+        .collect()
 }
 
 impl FileRun {
@@ -170,7 +180,7 @@ impl FileRun {
         let create = |(location, output): (&Location, &crate::plan::Output)| {
             let label = (shared && location.is_standard()).then_some(output.name.as_str());
             let file = FileOutput::create(location, label, output.columns.as_deref())?;
-            Ok(Arc::new(Output::new(file, self.limit, progress.stop.clone())))
+            Ok(Arc::new(Output::new(file, self.limit, self.range.clone(), progress.stop.clone())))
         };
         self.outputs.iter().zip(&self.plan.outputs).map(create).collect()
     }

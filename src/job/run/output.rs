@@ -1,17 +1,19 @@
 //! An output file as the sink of a dataflow.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::lock;
 use crate::connect::{Error, FileOutput};
-use crate::data::Batch;
+use crate::data::{Batch, Timestamp};
 use crate::dataflow::OrderedSink;
 use crate::format::Encoder;
 
 pub(super) struct Output {
     encoder: Encoder,
     limit: Option<u64>,
+    range: Option<Range<Timestamp>>,
     /// Raised when a write fails, so that the workers do not go on for nothing.
     stop: Arc<AtomicBool>,
     draft: Mutex<Draft>,
@@ -25,11 +27,17 @@ struct Draft {
 }
 
 impl Output {
-    pub(super) fn new(file: FileOutput, limit: Option<u64>, stop: Arc<AtomicBool>) -> Output {
+    pub(super) fn new(
+        file: FileOutput,
+        limit: Option<u64>,
+        range: Option<Range<Timestamp>>,
+        stop: Arc<AtomicBool>,
+    ) -> Output {
         let encoder = file.encoder().clone();
         Output {
             encoder,
             limit,
+            range,
             stop,
             draft: Mutex::new(Draft { file: Some(file), rows: 0, failure: None }),
         }
@@ -60,16 +68,19 @@ impl Output {
 impl OrderedSink for Output {
     #[inline]
     fn encode(&self, batch: &Batch, row: usize, bytes: &mut Vec<u8>) {
-        self.encoder.encode(batch, row, bytes);
+        if self.range.as_ref().is_none_or(|range| range.contains(&batch.times[row])) {
+            self.encoder.encode(batch, row, bytes);
+        }
     }
 
     fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>) {
         let Draft { file: Some(file), rows: written, failure } = &mut *lock(&self.draft) else {
             return;
         };
-        let count = (rows.len() as u64).min(self.limit.map_or(u64::MAX, |limit| limit - *written));
-        *written += count;
-        if let Err(error) = rows.take(count as usize).try_for_each(|row| file.write(row)) {
+        let room = self.limit.map_or(usize::MAX, |limit| (limit - *written) as usize);
+        // A row outside the range has no bytes.
+        let rows = rows.filter(|row| !row.is_empty()).take(room);
+        if let Err(error) = rows.inspect(|_| *written += 1).try_for_each(|row| file.write(row)) {
             *failure = Some(error);
             self.stop.store(true, Relaxed);
         }

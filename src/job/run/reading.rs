@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::itinerary::{Guess, Itinerary, Visit, is_timed, least_time};
 use super::output::Output;
 use super::rejects::RejectLog;
-use super::{Progress, lock};
+use super::{Progress, lock, saved_hub};
 use crate::connect::{Error, FileInput, Reader};
 use crate::data::{Batch, Origin, Timestamp};
 use crate::dataflow::{Epoch, Program, Reason, Reject, Runner, Stopped};
@@ -123,7 +123,9 @@ impl Reading {
             };
             let seen = input.seen.iter().map(|seen| seen.load(Relaxed));
             unseen::warnings(planned, seen, || {
-                first().map_or(vec![], |events| unseen::records(&events))
+                first().map_or(vec![], |events| {
+                    saved_hub::bare(&input.files, unseen::records(&events))
+                })
             })
         };
         self.inputs.iter().zip(&self.program.plan.inputs).flat_map(of_input).collect()
@@ -137,7 +139,7 @@ impl Reading {
     fn read_all(&self, runner: &mut Runner) -> Result<(), Interrupt> {
         let feed = |(input, own): (usize, &Input)| Feed {
             input,
-            reader: own.files.reader(&self.program.paths(input)),
+            reader: own.files.reader(&saved_hub::paths(&self.program, input, &own.files)),
             sources: self
                 .program
                 .sources(input)
@@ -191,14 +193,17 @@ impl Reading {
         if !input.itinerary.fits(visit.chunk, events.start, events.stop) {
             return Err(Interrupt::Disorder);
         }
+        let (events, arrivals) = saved_hub::unpack(&self.program, feed.input, &input.files, events);
         input.note_fields(&events);
         self.progress.bytes.fetch_add(chunk.positions.end - chunk.positions.start, Relaxed);
         self.progress.events.fetch_add((events.positions.len() + events.bad.len()) as u64, Relaxed);
 
         let mut rejects = Vec::new();
         let events = conform(&self.program, feed.input, events, chunk.arrival, &mut rejects);
+        let events = arrivals.stamp(events);
         for (at, (id, guess)) in feed.sources.iter_mut().enumerate() {
             let rows = self.program.stamp(*id, &events, &mut rejects);
+            let rows = arrivals.without_early(rows, &mut rejects);
             if !rows.is_empty() && least_time(&rows) < runner.epoch(*id).watermark {
                 return Err(Interrupt::Disorder);
             }

@@ -11,7 +11,8 @@ use std::os::unix::fs::FileExt;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::connect::{Error, FileInput, FileOutput, Location, Locator};
+use super::saved_hub;
+use crate::connect::{Error, FileInput, FileOutput, Location, Locator, Place};
 use crate::data::{Origin, Timestamp};
 use crate::dataflow::{Reason, Reject};
 
@@ -48,6 +49,14 @@ impl fmt::Display for Rejected {
 }
 
 impl Rejected {
+    /// What was set aside at an event's `place`, or else in the window that ends then.
+    pub fn new(reason: Reason, message: String, place: Result<Place, Timestamp>) -> Rejected {
+        let window_end = place.as_ref().err().map(Timestamp::to_string);
+        let line = place.as_ref().ok().map(|place| place.line);
+        let (file, event) = place.ok().map(|place| (place.file, place.excerpt)).unzip();
+        Rejected { reason, message, file, line, event, window_end }
+    }
+
     pub(super) fn create_file(location: &Location) -> Result<FileOutput, Error> {
         FileOutput::create(&location.as_json_lines(), None, None)
     }
@@ -138,11 +147,11 @@ impl RejectLog {
 }
 
 /// Finds the events of rejects, which it is given in order.
-struct Finder(Vec<(u64, Locator)>);
+struct Finder(Vec<(FileInput, Locator)>);
 
 impl Finder {
     fn new(inputs: &[FileInput]) -> Finder {
-        Finder(inputs.iter().map(|input| (input.end_position(), input.locator())).collect())
+        Finder(inputs.iter().map(|input| (input.clone(), input.locator())).collect())
     }
 
     fn describe(
@@ -150,12 +159,11 @@ impl Finder {
         Reject { origin, time, reason, message, .. }: Reject,
     ) -> Result<Rejected, Error> {
         let locate = |position| {
-            self.0.iter_mut().find(|(end, _)| position < *end).map(|(_, l)| l.place(position))
+            let (input, locator) =
+                self.0.iter_mut().find(|(it, _)| position < it.end_position())?;
+            Some(locator.place(position).map(|line| saved_hub::place(input, line)))
         };
         let place = origin.event_position().and_then(locate).transpose()?;
-        let (line, window_end) =
-            (place.as_ref().map(|place| place.line), place.is_none().then(|| time.to_string()));
-        let (file, event) = place.map(|place| (place.file, place.excerpt)).unzip();
-        Ok(Rejected { reason, message, file, line, event, window_end })
+        Ok(Rejected::new(reason, message, place.ok_or(time)))
     }
 }

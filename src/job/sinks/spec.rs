@@ -57,19 +57,17 @@ impl SinkSpec {
         Ok(SinkSpec { url: url.into(), destination, emit, labelled: false })
     }
 
-    /// The same with an `_output` column, for one of several outputs on standard output.
-    pub fn labelled(self) -> SinkSpec {
-        SinkSpec { labelled: true, ..self }
+    /// Gives an `_output` column to those of a job's `sinks` that share standard output.
+    pub fn label_shared<'a>(sinks: impl Iterator<Item = &'a mut SinkSpec>) {
+        let standard: Vec<_> =
+            sinks.filter(|it| matches!(it.destination, Destination::Standard(_))).collect();
+        let is_shared = standard.len() > 1;
+        standard.into_iter().for_each(|sink| sink.labelled = is_shared);
     }
 
     /// Whether rows wait for the output's horizon, which must then be committed as it moves.
     pub fn needs_horizon(&self) -> bool {
         self.emit == Emit::Final
-    }
-
-    /// Whether it writes to standard output.
-    pub fn is_standard(&self) -> bool {
-        matches!(self.destination, Destination::Standard(_))
     }
 
     /// The hub that it writes to.

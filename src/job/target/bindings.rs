@@ -9,6 +9,7 @@ use super::SetupError;
 use crate::connect::Location;
 use crate::data::{Name, same_name};
 use crate::diagnostic::{Diagnostic, nearest};
+use crate::job::sinks::SinkSpec;
 
 /// A URL given for an alias.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,27 +69,49 @@ impl Bindings {
         self.given.iter().chain(&self.defined).filter_map(|binding| binding.alias.as_ref())
     }
 
-    /// The location of `alias`, if it is bound.
-    pub(super) fn location(&self, alias: &str) -> Result<Option<Location>, SetupError> {
-        let option = self.option;
+    /// The binding of `alias`, if it has one.
+    pub(super) fn find(&self, alias: &str) -> Result<Option<&Binding>, SetupError> {
         for layer in [&self.given, &self.defined] {
             let mut found = layer.iter().filter(|it| it.is_for(alias) && !it.url.is_empty());
-            let Some(binding) = found.next() else { continue };
-            if found.next().is_some() {
-                return Err(SetupError::Job(format!("the {option} `{alias}` is bound twice")));
+            match (found.next(), found.next()) {
+                (None, _) => {}
+                (only, None) => return Ok(only),
+                _ => {
+                    return Err(SetupError::Job(format!(
+                        "the {} `{alias}` is bound twice",
+                        self.option
+                    )));
+                }
             }
-            return match binding.url.parse::<Location>() {
-                Ok(location) => Ok(Some(location.relative_to(&binding.base))),
-                Err(cause) => Err(SetupError::Job(format!("the {option} `{alias}`: {cause}"))),
-            };
         }
         Ok(None)
+    }
+
+    /// The location of `alias`, if it is bound.
+    pub(super) fn location(&self, alias: &str) -> Result<Option<Location>, SetupError> {
+        let locate = |Binding { url, base, .. }: &Binding| {
+            let url =
+                if self.option == "output" { SinkSpec::without_emit(url)? } else { url.clone() };
+            let location = match url.strip_prefix("hub://") {
+                Some(address) if self.option == "input" => Location::of_hub(address),
+                _ if is_on_server(&url) => {
+                    return Err(format!("only a job on a server can use {url}"));
+                }
+                _ => url.parse().map(|location: Location| location.relative_to(base)),
+            };
+            location.map_err(|cause| cause.to_string())
+        };
+        let refused = |cause| SetupError::Job(format!("the {} `{alias}`: {cause}", self.option));
+        self.find(alias)?.map(locate).transpose().map_err(refused)
     }
 
     /// Checks that each of `used`, the query's aliases, has one readable URL at most.
     pub(super) fn check(&self, used: &[&str]) -> Result<(), SetupError> {
         if used.len() < 2 || self.given.iter().all(|binding| binding.alias.is_some()) {
-            return used.iter().try_for_each(|alias| self.location(alias).map(drop));
+            return used.iter().try_for_each(|alias| match self.find(alias)? {
+                Some(binding) if is_on_server(&binding.url) && self.option != "reference" => Ok(()),
+                _ => self.location(alias).map(drop),
+            });
         }
         let (option, aliases) = (self.option, used.join("`, `"));
         Err(SetupError::Job(format!(
@@ -117,6 +140,11 @@ impl Bindings {
     pub(super) fn option_for(&self, alias: &str) -> String {
         format!("--{} {alias}=FILE", self.option)
     }
+}
+
+/// Whether `url` names something that a server holds, and checks when it is given the job.
+fn is_on_server(url: &str) -> bool {
+    url.starts_with("hub://") || url.starts_with("job://")
 }
 
 #[cfg(test)]

@@ -11,14 +11,14 @@ pub use bindings::{Binding, Bindings};
 pub use error::{Script, SetupError, read_text};
 
 use super::asa::Project;
-use super::definition::{Definition, Start, UserFunction};
+use super::definition::{Definition, Following, Start, UserFunction};
 use super::{FileRun, TimeSettings};
 use crate::connect::Location;
 use crate::data::{Name, Type, same_name};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::expr::Compat;
 use crate::expr::functions::{Functions, JavaScript};
-use crate::plan::{Input, Plan};
+use crate::plan::{Input, Output, Plan};
 use crate::saql;
 
 /// A job that has been read, and that options or a test case can still change.
@@ -38,6 +38,9 @@ pub struct Job {
     pub outputs: Bindings,
     /// The `WITH` step whose rows take the place of the query's outputs.
     step: Option<Name>,
+    /// The settings of a live job that a finite run has no use for.
+    start: Option<Start>,
+    memory_limit: Option<bytesize::ByteSize>,
     functions: Vec<(Name, UserFunction)>,
     /// The files that describe the job. No output may replace one.
     pub(super) files: Vec<PathBuf>,
@@ -74,8 +77,6 @@ impl Job {
             (None, Some(path)) => Script::read(files.push_mut(base.join(path)))?,
             _ => return Err(SetupError::in_file(file, "give one of `query` and `query_file`")),
         };
-        let has_start = definition.start.is_some_and(|start| start != Start::Earliest);
-        let doubt = "`start` is for live inputs: files are read from their beginning";
         Ok(Job {
             script,
             compat: definition.compat,
@@ -83,10 +84,12 @@ impl Job {
             inputs: Bindings::new("input", definition.inputs, base),
             references: Bindings::new("reference", definition.references, base),
             outputs: Bindings::new("output", definition.outputs, base),
-            step: None,
+            step: definition.following.and_then(|following| following.step),
+            start: definition.start,
+            memory_limit: definition.memory_limit,
             functions: definition.functions.into_iter().collect(),
             files,
-            doubts: has_start.then(|| doubt.to_owned()).into_iter().collect(),
+            doubts: Vec::new(),
         })
     }
 
@@ -145,7 +148,57 @@ impl Job {
         let files = outputs.iter().filter(|output| !output.is_standard()).map(Location::path);
         files.chain(rejects.clone()).try_for_each(|path| self.protect(&path))?;
         let workers = super::all_cores();
-        Ok(FileRun { plan: Arc::new(plan), inputs, outputs, workers, limit: None, rejects })
+        Ok(FileRun {
+            plan: Arc::new(plan),
+            inputs,
+            outputs,
+            workers,
+            limit: None,
+            range: None,
+            rejects,
+        })
+    }
+
+    /// A doubt about running this job to the end of its input.
+    pub fn unused_start(&self) -> Option<Diagnostic> {
+        let doubt = "`start` is for live inputs: files are read from their beginning";
+        self.start.filter(|start| *start != Start::Earliest).map(|_| Diagnostic::warning(doubt))
+    }
+
+    /// The live job that follows the inputs of `run`, which are left unbound.
+    pub fn following(&self, run: &FileRun) -> Result<Definition, SetupError> {
+        if let Some(hub) = run.inputs.iter().find(|input| input.hub().is_some()) {
+            let advice = "to keep a query over a hub current, give the job to the server";
+            return Err(SetupError::Job(format!(
+                "--follow reads pipes and files, not {hub}; {advice}"
+            )));
+        }
+        let inputs = run.plan.inputs.iter().zip(&run.inputs);
+        let references = inputs.filter(|(input, _)| input.is_reference);
+        let output = |output: &Output| {
+            let url = match self.outputs.find(&output.name)? {
+                Some(it) if it.url == "-" || it.url.starts_with("-?") => it.url.clone(),
+                Some(it) => it.base.join(&it.url).display().to_string(),
+                None => "-".into(),
+            };
+            Ok((output.name.clone(), url))
+        };
+        Ok(Definition {
+            query: Some(self.script.text.clone()),
+            compat: self.compat,
+            start: self.start,
+            workers: Some(run.workers),
+            memory_limit: self.memory_limit,
+            keep_results: Some(0),
+            references: references
+                .map(|(input, at)| (input.name.clone(), at.to_string()))
+                .collect(),
+            outputs: run.plan.outputs.iter().map(output).collect::<Result<_, SetupError>>()?,
+            functions: self.functions.iter().cloned().collect(),
+            time: self.time,
+            following: Some(Following { step: self.step.clone() }),
+            ..Definition::default()
+        })
     }
 
     /// Where one of the plan's inputs is read.

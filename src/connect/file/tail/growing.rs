@@ -225,7 +225,8 @@ mod tests {
             (5, r#"  "é"}"#),
             (6, r#"{"a":4}"#),
         ];
-        let of_csv = [(2, r#"{"a":"1","b":"x\r\ny"}"#), (4, "bad 2,y,z"), (5, r#"{"a":"3","b":"é"}"#)];
+        let of_csv =
+            [(2, r#"{"a":"1","b":"x\r\ny"}"#), (4, "bad 2,y,z"), (5, r#"{"a":"3","b":"é"}"#)];
         let texts: [(Vec<u8>, &[_]); 3] =
             [(json.into(), &of_json), (csv.into(), &of_csv), (utf16, &of_csv)];
         for (bytes, expected) in texts {

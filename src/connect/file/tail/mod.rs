@@ -50,7 +50,7 @@ impl Tail {
         let (listing, path) = (Listing::of(location)?, location.path());
         match fs::metadata(listing.folder()).map_err(|error| Error::io(path.display(), error))? {
             found if found.is_file() || found.is_dir() => {
-listing.present()?;
+                listing.present()?;
                 Ok(Tail(Kind::Files(Watch::new(location.clone(), listing, found.is_file()))))
             }
             _ => pipe(Some(path.clone()), path.display().to_string()),

@@ -84,7 +84,8 @@ impl Watch {
         // A file or folder can be missing for a moment while it is replaced.
         let trouble = listed.clone().err().filter(|_| self.listing.folder().exists());
         // Only what lasts is told, and once.
-        let times = if trouble.is_some() && trouble == self.trouble.0 { self.trouble.1 + 1 } else { 0 };
+        let times =
+            if trouble.is_some() && trouble == self.trouble.0 { self.trouble.1 + 1 } else { 0 };
         if let (Some(error), 1) = (&trouble, times) {
             tell(News::Skipped(error.clone()));
         }

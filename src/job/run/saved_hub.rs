@@ -1,0 +1,143 @@
+//! An input that was saved from a hub: on each line, one event in the envelope that the API gives it.
+//!
+//! Its rows have the arrival times, the system fields and the metadata that a live job sees.
+
+use std::sync::Arc;
+
+use crate::connect::{FileInput, Place};
+use crate::data::{
+    Batch, Column, Name, Origin, Record, Timestamp, Value, ValueRef, format_duration,
+};
+use crate::dataflow::{Program, Reason, Reject};
+use crate::format::Events;
+use crate::format::json::{parse_value, write_value};
+use crate::job::clock::EARLY_TOLERANCE;
+use crate::job::live::{Envelope, with_system_fields};
+
+/// What to read of each line of an input.
+pub(super) fn paths(program: &Program, input: usize, files: &FileInput) -> Vec<Vec<Name>> {
+    if files.hub().is_some() { vec![vec![]] } else { program.paths(input) }
+}
+
+/// Takes events out of their envelopes. Those of other inputs pass as they are.
+pub(super) fn unpack(
+    program: &Program,
+    input: usize,
+    files: &FileInput,
+    mut read: Events,
+) -> (Events, Arrivals) {
+    let Some(hub) = files.hub().map(|name| format!("hub://{name}")) else {
+        return (read, Arrivals::default());
+    };
+    let (mut arrivals, mut events, mut metadata) = (vec![], vec![], vec![]);
+    let of_metadata = program.plan.inputs[input].fields.iter().filter(|field| field.in_metadata);
+    let of_metadata: Vec<_> = of_metadata.map(|field| &field.path).collect();
+    for (row, &position) in read.positions.iter().enumerate() {
+        let ValueRef::Record(record) = read.columns[0].get(row) else { continue };
+        let (Some(Value::Record(event)), envelope) = (record.get("event"), open(record)) else {
+            read.bad.push((position, text(record, "error").unwrap_or_default().into()));
+            continue;
+        };
+        arrivals.push((position, envelope.arrival));
+        events.push(with_system_fields(event, envelope.partition, envelope.arrival));
+        metadata.extend((!of_metadata.is_empty()).then(|| envelope.metadata(&hub)));
+    }
+    let column = |records: &[Record], path: &[Name]| -> Column {
+        records.iter().map(|it| it.follow(path).map_or(Value::Null, ValueRef::to_value)).collect()
+    };
+    let lacking = |path: &Vec<Name>| {
+        (0..).zip(&events).filter(|(_, it)| it.follow(path).is_none()).map(|(row, _)| row).collect()
+    };
+    let paths = program.paths(input);
+    read.columns = paths.iter().map(|path| column(&events, path)).collect();
+    read.columns.extend(of_metadata.iter().map(|path| column(&metadata, path)));
+    read.missing = paths.iter().map(lacking).collect();
+    read.positions = arrivals.iter().map(|(position, _)| *position).collect();
+    (read, Arrivals(arrivals))
+}
+
+/// The events in whole `lines` of an input.
+pub(super) fn bare(files: &FileInput, lines: Vec<Record>) -> Vec<Record> {
+    let event = |line: Record| match line.get("event") {
+        _ if files.hub().is_none() => Some(line),
+        Some(Value::Record(event)) => Some(event.clone()),
+        _ => None,
+    };
+    lines.into_iter().filter_map(event).collect()
+}
+
+/// When the event at each position arrived. Empty for an input that is no hub.
+#[derive(Default)]
+pub(super) struct Arrivals(Vec<(u64, Timestamp)>);
+
+impl Arrivals {
+    /// Gives `events` the times of their arrival.
+    pub fn stamp(&self, events: Batch) -> Batch {
+        if self.0.is_empty() {
+            return events;
+        }
+        Batch { times: Arc::new(events.origins.iter().map(|it| self.of(*it)).collect()), ..events }
+    }
+
+    /// Sets aside the `rows` that are dated too far beyond their arrival, as a live job does.
+    /// Without that, no margin would be sure to hold every event of a range.
+    pub fn without_early(&self, rows: Batch, rejects: &mut Vec<Reject>) -> Batch {
+        if self.0.is_empty() {
+            return rows;
+        }
+        let is_early =
+            |row: usize| rows.times[row] > self.of(rows.origins[row]).plus(EARLY_TOLERANCE);
+        let reject = |row: usize| {
+            let (time, margin) = (rows.times[row], format_duration(EARLY_TOLERANCE));
+            let message = format!("the event of {time} arrived more than {margin} before its time");
+            Reject::of_row(&rows, row, Reason::Early, message)
+        };
+        rejects.extend((0..rows.len()).filter(|row| is_early(*row)).map(reject));
+        rows.filter(|row| !is_early(row))
+    }
+
+    fn of(&self, origin: Origin) -> Timestamp {
+        let at = self.0.partition_point(|(position, _)| *position < origin.position);
+        self.0.get(at).map_or(Timestamp::NEVER, |(_, arrival)| *arrival)
+    }
+}
+
+/// The place of a line as its partition and its offset, with the event's own text.
+pub(super) fn place(files: &FileInput, line: Place) -> Place {
+    let Some(hub) = files.hub() else { return line };
+    // An excerpt can be cut short, but never before the end of these two fields.
+    let head = line.excerpt.split_once(",\"arrival\"").map(|(head, _)| format!("{head}}}"));
+    let parsed =
+        [Some(&line.excerpt), head.as_ref()].into_iter().flatten().flat_map(|it| parse_value(it));
+    let Some(Value::Record(record)) = parsed.into_iter().next() else { return line };
+    let (Envelope { partition, offset, .. }, mut json) = (open(&record), Vec::new());
+    match (text(&record, "text"), record.get("event")) {
+        (Some(text), _) => json.extend(text.bytes()),
+        (None, Some(event)) => write_value(event.view(), &mut json),
+        (None, None) => json.extend(line.excerpt.bytes()),
+    }
+    Place {
+        file: format!("hub://{hub}/{partition}"),
+        line: offset,
+        excerpt: String::from_utf8_lossy(&json).into(),
+    }
+}
+
+fn open(record: &Record) -> Envelope<'_> {
+    let number = |name| if let Some(Value::Int(number)) = record.get(name) { *number } else { 0 };
+    Envelope {
+        partition: number("partition") as usize,
+        offset: number("offset") as u64,
+        arrival: text(record, "arrival").and_then(Timestamp::from_iso).unwrap_or_default(),
+        key: text(record, "key"),
+        properties: if let Some(Value::Record(all)) = record.get("properties") {
+            Some(all)
+        } else {
+            None
+        },
+    }
+}
+
+fn text<'a>(record: &'a Record, name: &str) -> Option<&'a str> {
+    if let ValueRef::Text(text) = record.get(name)?.view() { Some(text) } else { None }
+}
