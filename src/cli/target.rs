@@ -5,11 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{Failure, Status, console};
 use crate::data::Name;
 use crate::expr::Compat;
-use crate::job::{Binding, FileRun, Job};
+use crate::job::{Binding, FileRun, Job, MAX_WORKERS};
 use crate::plan::Plan;
-
-/// Every pair of workers has queues of its own, so memory grows with the square of this.
-const MOST_WORKERS: i64 = 256;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -39,7 +36,7 @@ pub struct Target {
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
     /// Threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MOST_WORKERS))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS as i64))]
     workers: Option<u16>,
     /// The compatibility level [default: the job's, or 1.2]
     #[arg(long, value_name = "1.0|1.1|1.2")]

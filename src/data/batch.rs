@@ -46,6 +46,13 @@ impl Batch {
         self.columns.iter().map(|column| column.get(row).to_value()).collect()
     }
 
+    /// Roughly how much memory one row takes, with its share of what the batch itself does.
+    pub fn row_bytes(&self, row: usize) -> usize {
+        const OVERHEAD: (usize, usize) = (1024, 64);
+        let values = self.columns.iter().map(|column| column.get(row).bytes());
+        OVERHEAD.0 / self.len() + OVERHEAD.1 + values.sum::<usize>()
+    }
+
     /// The same rows with other values.
     pub fn with_columns(&self, columns: Vec<Arc<Column>>) -> Batch {
         let (times, origins, diffs) =

@@ -27,6 +27,9 @@ pub enum Failure {
     /// The system refused a thread.
     #[error("a worker could not be started: {0}")]
     Thread(#[from] std::io::Error),
+    /// One round gave more results than [`Sink::Collect`] allowed.
+    #[error("the results of one round passed the memory limit; narrow the joins, or raise it")]
+    TooManyResults,
     /// A worker panicked.
     #[error("a worker failed; this is a bug in Freshet")]
     Bug,

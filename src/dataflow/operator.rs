@@ -26,6 +26,9 @@ pub(super) struct Ledger {
     pub(super) rejects: RefCell<Vec<Reject>>,
     pub(super) stats: RefCell<Vec<NodeStats>>,
     pub(super) stages: RefCell<Vec<(NodeId, SharedStage)>>,
+    /// The size of the results that wait to be taken, and whether that is more than they may have.
+    pub(super) collected_bytes: Cell<usize>,
+    pub(super) overflowed: Cell<bool>,
     /// Set whenever an operator gets something done.
     pub(super) moved: Cell<bool>,
 }

@@ -1,6 +1,8 @@
 //! A plan made ready to run: all that the workers share and never change.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 
 use super::lookup::ReferenceIndex;
 use super::reject::{Reason, Reject};
@@ -85,10 +87,7 @@ impl Program {
                 && lookup.reference == input
             {
                 let index = Arc::new(ReferenceIndex::new(self, id, lookup, table, rejects));
-                self.references[id]
-                    .write()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push((from, index));
+                self.references[id].write().push((from, index));
             }
         }
     }
@@ -96,7 +95,7 @@ impl Program {
     /// Frees the versions of reference data that apply only before `time`.
     pub fn forget_references_before(&self, time: Timestamp) {
         for versions in &self.references {
-            let mut versions = versions.write().unwrap_or_else(PoisonError::into_inner);
+            let mut versions = versions.write();
             let old = versions.partition_point(|(from, _)| *from <= time).saturating_sub(1);
             versions.drain(..old);
         }
@@ -104,7 +103,7 @@ impl Program {
 
     /// Splits the rows that reach a lookup by the version of its reference data that applies.
     pub(super) fn by_version(&self, id: NodeId, rows: Batch) -> Vec<(Batch, Arc<ReferenceIndex>)> {
-        let versions = self.references[id].read().unwrap_or_else(PoisonError::into_inner);
+        let versions = self.references[id].read();
         if let [(_, only)] = &versions[..] {
             return vec![(rows, only.clone())];
         }

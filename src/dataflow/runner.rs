@@ -25,7 +25,7 @@ const PARK: Duration = Duration::from_millis(20);
 
 type Source = InputHandle<Epoch, CapacityContainerBuilder<Batch>>;
 
-/// The computation was told to stop, or another worker failed.
+/// The computation was told to stop, a worker failed, or too many results were collected.
 #[derive(Clone, Copy, Debug)]
 pub struct Stopped;
 
@@ -142,6 +142,9 @@ impl Runner {
     }
 
     fn step(&mut self, park: Duration) -> Result<(), Stopped> {
+        if self.ledger.overflowed.get() {
+            self.stop.store(true, Ordering::Relaxed);
+        }
         if self.stop.load(Ordering::Relaxed) {
             return Err(Stopped);
         }
@@ -151,6 +154,7 @@ impl Runner {
 
     /// The changes to each [collected](Sink::Collect) output that this worker has made.
     pub fn take_rows(&mut self) -> Vec<Vec<Batch>> {
+        self.ledger.collected_bytes.set(0);
         self.collected.iter().map(|batches| batches.take()).collect()
     }
 

@@ -162,10 +162,6 @@ impl Entry for RowRef {
     }
 
     fn bytes(&self) -> usize {
-        /// What a batch takes however few its rows, and what a row takes beside its values.
-        const OVERHEAD: (usize, usize) = (1024, 64);
-        let batch = &self.shard.batch;
-        let values = (0..batch.columns.len()).map(|column| self.get(column).bytes());
-        OVERHEAD.0 / batch.len() + OVERHEAD.1 + values.sum::<usize>()
+        self.shard.batch.row_bytes(self.index())
     }
 }

@@ -27,7 +27,8 @@ pub trait OrderedSink: Send + Sync {
 #[derive(Clone)]
 pub enum Sink {
     /// Keep each change on the worker that made it, until it is [taken](super::Runner::take_rows).
-    Collect,
+    /// If what one worker keeps passes so many bytes, the computation stops.
+    Collect(usize),
     /// Encode the rows, and write them in order.
     Ordered(Arc<dyn OrderedSink>),
 }
@@ -42,9 +43,11 @@ impl Sink {
     ) -> Rc<RefCell<Vec<Batch>>> {
         let collected = Rc::new(RefCell::new(Vec::new()));
         let delivered = match self.clone() {
-            Sink::Collect => {
+            Sink::Collect(most_bytes) => {
                 let collected = collected.clone();
-                expand(rows, site, move |_, batch| {
+                expand(rows, site, move |Site { ledger, .. }, batch| {
+                    ledger.collected_bytes.update(|bytes| bytes + batch.len() * batch.row_bytes(0));
+                    ledger.overflowed.set(ledger.collected_bytes.get() > most_bytes);
                     collected.borrow_mut().push(batch);
                     None
                 })

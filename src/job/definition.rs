@@ -68,7 +68,7 @@ pub struct Following {
     pub step: Option<Name>,
 }
 
-/// The most threads that one job may ask for.
+/// The most threads of one job. Every pair has queues of its own, so memory grows as the square.
 pub const MAX_WORKERS: usize = 256;
 
 impl Definition {

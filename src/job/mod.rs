@@ -19,7 +19,7 @@ mod unseen;
 pub use access::FileAccess;
 pub use asa::{Import, ImportOptions, import};
 pub use clock::EARLY_TOLERANCE;
-pub use definition::{Definition, Start, UserFunction};
+pub use definition::{Definition, MAX_WORKERS, Start, UserFunction};
 pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
 pub use session::{
     Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions,

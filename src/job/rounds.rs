@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::clock::Marks;
 use crate::data::{Batch, Timestamp};
-use crate::dataflow::{Computation, Epoch, Failure, Holding, Program, Reject, Sink};
+use crate::dataflow::{Computation, Epoch, Failure, Holding, Program, Reject, Sink, Stopped};
 use crate::plan::{NodeId, NodeStats};
 
 pub(super) struct Rounds {
@@ -21,9 +21,10 @@ pub(super) struct Rounds {
 }
 
 impl Rounds {
-    pub fn new(program: Program, workers: usize) -> Result<Rounds, Failure> {
+    /// `most_bytes` limits the results of one round.
+    pub fn new(program: Program, workers: usize, most_bytes: usize) -> Result<Rounds, Failure> {
         let (sinks, due) = (
-            vec![Sink::Collect; program.plan.outputs.len()],
+            vec![Sink::Collect(most_bytes / workers.max(1)); program.plan.outputs.len()],
             vec![Timestamp::NEVER; program.plan.nodes.len()],
         );
         let program = Arc::new(program);
@@ -49,14 +50,16 @@ impl Rounds {
             let own = gathered.iter().skip(runner.index()).step_by(runner.peers());
             own.for_each(|(source, rows)| runner.send(*source, rows.clone()));
             epochs.iter().enumerate().for_each(|(id, epoch)| runner.advance(id, *epoch));
-            // Only a sibling's failure stops a worker, and that fails the whole call.
-            let _ = runner.deliver(&ends);
-            (runner.take_rows(), runner.take_rejects(), runner.due())
+            runner
+                .deliver(&ends)
+                .map(|()| (runner.take_rows(), runner.take_rejects(), runner.due()))
         })?;
 
         let mut changes = vec![Vec::new(); plan.outputs.len()];
         self.due.fill(Timestamp::NEVER);
-        for (rows, mut rejects, due) in results {
+        for result in results {
+            // A sibling's panic stops a worker too, but has failed the call already.
+            let (rows, mut rejects, due) = result.map_err(|Stopped| Failure::TooManyResults)?;
             changes.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
             self.rejects.append(&mut rejects);
             self.due.iter_mut().zip(due).for_each(|(least, own)| *least = own.min(*least));

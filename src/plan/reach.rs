@@ -9,6 +9,11 @@ impl Node {
         matches!(self, Node::Join(_) | Node::Group(_) | Node::Analytic(_) | Node::Pattern(_))
     }
 
+    /// Whether it is a source with `TIMESTAMP BY`.
+    pub fn is_timed(&self) -> bool {
+        matches!(self, Node::Source(source) if source.time.is_some())
+    }
+
     /// Whether it gathers rows in sessions.
     pub fn is_session(&self) -> bool {
         matches!(self, Node::Group(group) if matches!(group.window, Window::Session { .. }))

@@ -1,13 +1,15 @@
 //! A live job's dataflow, with the decoding that feeds it. It keeps no time of its own: running,
 //! recovering and backfilling each drive it in their own way.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
+
+use super::JobError;
 use super::decode::Reader;
 use super::feed::Parcel;
 use super::spec::Spec;
-use super::{JobError, lock};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Program, Reject};
 use crate::job::clock::Marks;
@@ -75,7 +77,9 @@ pub(super) struct Engine {
 impl Engine {
     pub fn new(spec: Arc<Spec>, program: Program) -> Result<Engine, JobError> {
         let workers = spec.definition.workers.unwrap_or_else(crate::job::all_cores);
-        let rounds = Rounds::new(program, workers)?;
+        // One round's events can be a good deal more than a small limit on state.
+        let most_bytes = (spec.definition.memory_limit() as usize).max(64 * ROUND_BYTES);
+        let rounds = Rounds::new(program, workers, most_bytes)?;
         let inputs = 0..spec.sources.len();
         let seen: Vec<Arc<[_]>> = inputs
             .clone()
@@ -106,7 +110,7 @@ impl Engine {
         let (shared, readers, spec, program) =
             (pieces.clone(), self.readers.clone(), self.spec.clone(), self.rounds.program.clone());
         let work = move |worker: usize| {
-            let mut readers = lock(&readers[worker]);
+            let mut readers = readers[worker].lock();
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
                 .take_while(|at| *at < shared.len());
             claimed

@@ -4,19 +4,20 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::JobError;
 use super::references::References;
+use super::report::{Phase, Snapshot};
 use super::spec::{Habits, Spec};
 use super::state::{Offsets, State};
-use super::status::{Phase, Snapshot};
 use super::supervisor::{Supervisor, commit_of};
-use super::{JobError, lock};
 use crate::data::Name;
 use crate::dataflow::{Computation, Failure};
 use crate::hub::Hubs;
@@ -99,7 +100,7 @@ struct Mail {
 
 impl Running {
     fn ring(&self, change: impl FnOnce(&mut Mail)) {
-        let mut mail = lock(&self.mail);
+        let mut mail = self.mail.lock();
         change(&mut mail);
         mail.rung = true;
         self.bell.notify_one();
@@ -111,20 +112,18 @@ impl Running {
 
     /// Fails once the job has been told to stop.
     pub fn check(&self) -> Result<(), JobError> {
-        if lock(&self.mail).stopping { Err(not_running()) } else { Ok(()) }
+        if self.mail.lock().stopping { Err(not_running()) } else { Ok(()) }
     }
 
     pub fn next_errand(&self) -> Option<Errand> {
-        lock(&self.mail).errands.pop_front()
+        self.mail.lock().errands.pop_front()
     }
 
     /// Sleeps for `pause`, or until the bell has been rung.
     pub fn sleep(&self, pause: Duration) {
-        if let Ok((mut mail, _)) =
-            self.bell.wait_timeout_while(lock(&self.mail), pause, |mail| !mail.rung)
-        {
-            mail.rung = false;
-        }
+        let mut mail = self.mail.lock();
+        self.bell.wait_while_for(&mut mail, |mail| !mail.rung, pause);
+        mail.rung = false;
     }
 
     /// Has the job's thread do `errand` between two rounds, and waits for the answer.
@@ -216,23 +215,23 @@ impl Entry {
                 journal.range().start,
             ))
         };
-        *lock(&self.sinks) = spec.plan.outputs.iter().zip(&spec.outputs).map(start).collect();
+        *self.sinks.lock() = spec.plan.outputs.iter().zip(&spec.outputs).map(start).collect();
     }
 
     pub fn stop_sinks(&self) {
         self.drain_sinks(DRAIN);
-        lock(&self.sinks).clear();
+        self.sinks.lock().clear();
     }
 
     pub fn drain_sinks(&self, patience: Duration) {
-        for sink in lock(&self.sinks).iter().flatten() {
+        for sink in self.sinks.lock().iter().flatten() {
             sink.drain(patience);
         }
     }
 
     /// Notes whether the job should come back by itself.
     pub fn remember(&self, running: bool) -> Result<(), JobError> {
-        let mut stored = lock(&self.stored);
+        let mut stored = self.stored.lock();
         if stored.running != running {
             log::write_json(&Stored::path(&self.folder), &Stored { running, ..stored.clone() })?;
             stored.running = running;
@@ -246,7 +245,7 @@ impl Entry {
             return Ok(());
         }
         self.stop();
-        let (first, genesis) = lock(&self.stored).genesis.clone();
+        let (first, genesis) = self.stored.lock().genesis.clone();
         if self.shared.journal.range().end == first {
             let changes = vec![ChangeRows::default(); self.shared.spec.outputs.len()];
             self.shared.journal.append(&commit_of(
@@ -256,12 +255,12 @@ impl Entry {
                 vec![],
             )?)?;
         }
-        lock(&self.shared.snapshot).phase = Phase::Recovering(0.0);
+        self.shared.snapshot.lock().phase = Phase::Recovering(0.0);
         let (shared, running) = (self.shared.clone(), Arc::new(Running::default()));
         let own = running.clone();
         let thread =
             Computation::thread(format!("job {}", shared.name)).spawn(move || live(&shared, &own));
-        *lock(&self.thread) = Some((running, thread.map_err(Failure::from)?));
+        *self.thread.lock() = Some((running, thread.map_err(Failure::from)?));
         Ok(())
     }
 
@@ -273,12 +272,14 @@ impl Entry {
     /// Waits until the job has committed and stopped.
     pub fn stop(&self) {
         self.signal_stop();
-        let thread = lock(&self.thread).take();
+        let thread = self.thread.lock().take();
         thread.into_iter().for_each(|(_, thread)| drop(thread.join()));
     }
 
     pub fn running(&self) -> Result<Arc<Running>, JobError> {
-        let running = lock(&self.thread)
+        let running = self
+            .thread
+            .lock()
             .as_ref()
             .map(|(running, _)| running.clone())
             .ok_or_else(not_running)?;
@@ -288,7 +289,7 @@ impl Entry {
     /// The state of the last commit.
     pub fn last_state(&self) -> Result<State, JobError> {
         let ((first, genesis), end) =
-            (lock(&self.stored).genesis.clone(), self.shared.journal.range().end);
+            (self.stored.lock().genesis.clone(), self.shared.journal.range().end);
         if end > first {
             State::at(&self.shared.journal, end - 1)
         } else {
@@ -311,7 +312,7 @@ fn live(shared: &Arc<Shared>, running: &Arc<Running>) {
     }));
     let was_told = running.check().is_err();
     running.ring(|mail| *mail = Mail { stopping: true, ..Mail::default() });
-    lock(&shared.snapshot).phase = match outcome.unwrap_or(Err(Failure::Bug.into())) {
+    shared.snapshot.lock().phase = match outcome.unwrap_or(Err(Failure::Bug.into())) {
         Err(JobError::Conflict { .. }) if was_told => Phase::Stopped,
         Ok(()) => Phase::Stopped,
         Err(error) => {

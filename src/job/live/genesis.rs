@@ -194,7 +194,10 @@ fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Resul
         .filter(needs_history)
         .map(|(output, _)| output.final_before)
         .min();
-    let Some(first) = first else { return Ok(state.ends.clone_from(&state.cut)) };
+    let Some(first) = first else {
+        state.ends.clone_from(&state.cut);
+        return Ok(());
+    };
     for (input, feed) in spec.feeds() {
         let start_for = |lookback: Ticks| -> Result<(Vec<u64>, bool), JobError> {
             let since = first.plus(-lookback);

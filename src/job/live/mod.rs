@@ -20,12 +20,12 @@ mod genesis;
 mod recovery;
 mod references;
 mod rejects;
+mod report;
 mod spec;
 mod state;
 mod status;
 mod supervisor;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 pub use backfill::Backfilled;
@@ -39,9 +39,4 @@ use crate::data::Timestamp;
 
 fn now() -> Timestamp {
     SystemTime::now().into()
-}
-
-/// One job's panic must not take the catalog with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -61,7 +61,7 @@ impl Spec {
         if definition.query.is_none() || definition.query_file.is_some() {
             return Err(JobError::invalid("a job on a server needs its script in `query`"));
         }
-        definition.check_limits().map_err(JobError::invalid)?;
+
         let plan =
             Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?
                 .compile()?;

@@ -1,15 +1,15 @@
 //! The order in which an input's chunks are read, and what each lets a worker promise about time.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
 use super::reading::conform;
-use super::{Progress, RunError, lock, saved_hub};
+use super::{Progress, RunError, saved_hub};
 use crate::connect::{Chunk, FileInput, Reader};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Computation, Epoch, Program};
-use crate::plan::Node;
 
 /// Hands out the chunks of one input to the workers.
 pub(super) struct Itinerary {
@@ -60,7 +60,7 @@ impl Itinerary {
         let sources = program.sources(input);
         sources.is_empty()
             || files.hub().is_none()
-                && !sources.iter().any(|id| is_timed(program, *id))
+                && !sources.iter().any(|id| program.plan.nodes[*id].is_timed())
                 && files.chunks().is_sorted_by_key(|chunk| chunk.arrival)
     }
 
@@ -108,7 +108,7 @@ impl Itinerary {
                 found[chunk].1 = Finding { start, ..inspect(&mut reader, chunk, Some(start))? };
             }
         }
-        let leading = sources.iter().position(|id| is_timed(program, *id)).unwrap_or(0);
+        let leading = sources.iter().position(|id| program.plan.nodes[*id].is_timed()).unwrap_or(0);
         found.sort_by_key(|(_, finding)| finding.least[leading]);
         Ok(Itinerary {
             next: 0.into(),
@@ -120,9 +120,11 @@ impl Itinerary {
     pub(super) fn claim(&self) -> Option<Visit> {
         let next = self.next.fetch_add(1, Relaxed);
         match &self.route {
-            Route::Hopeful(seams) => {
-                (next < lock(seams).len()).then_some(Visit { chunk: next, start: None, then: None })
-            }
+            Route::Hopeful(seams) => (next < seams.lock().len()).then_some(Visit {
+                chunk: next,
+                start: None,
+                then: None,
+            }),
             Route::Surveyed(visits) => visits.get(next).cloned(),
         }
     }
@@ -130,7 +132,7 @@ impl Itinerary {
     /// Notes where a chunk started and stopped, and says whether that fits the chunks beside it.
     pub(super) fn fits(&self, chunk: usize, start: u64, stop: u64) -> bool {
         let Route::Hopeful(seams) = &self.route else { return true };
-        let mut seams = lock(seams);
+        let mut seams = seams.lock();
         seams[chunk] = Some((start, stop));
         let beside = |at: Option<usize>| *seams.get(at?)?;
         beside(chunk.checked_sub(1)).is_none_or(|before| before.1 == start)
@@ -153,10 +155,6 @@ fn visits(found: &[(usize, Finding)], chunks: &[Chunk], sources: usize) -> Vec<V
     let mut visits: Vec<_> = found.iter().rev().map(visit).collect();
     visits.reverse();
     visits
-}
-
-pub(super) fn is_timed(program: &Program, source: usize) -> bool {
-    matches!(&program.plan.nodes[source], Node::Source(source) if source.time.is_some())
 }
 
 pub(super) fn least_time(rows: &Batch) -> Timestamp {

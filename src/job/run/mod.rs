@@ -14,7 +14,7 @@ mod saved_hub;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use self::itinerary::Itinerary;
 use self::output::Output;
@@ -145,7 +145,7 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
             .extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
     }
     progress.before_delivery.get().inspect(|make_way| make_way());
-    let (rejected, first_rejects) = lock(&reading.rejects).finish(&inputs, rejects)?;
+    let (rejected, first_rejects) = reading.rejects.lock().finish(&inputs, rejects)?;
     let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
     let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
     Ok(Report { events, bytes, rows, rejected, first_rejects, warnings, nodes })
@@ -272,9 +272,4 @@ impl Pass<'_> {
         self.outputs.iter().try_for_each(|output| output.check())?;
         Ok(in_order.then_some((reading, nodes)))
     }
-}
-
-/// A lock is poisoned only by a worker's panic, which fails the run anyway.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

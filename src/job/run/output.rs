@@ -1,10 +1,11 @@
 //! An output file as the sink of a dataflow.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use super::lock;
+use parking_lot::Mutex;
+
 use crate::connect::{Error, FileOutput};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::OrderedSink;
@@ -44,23 +45,23 @@ impl Output {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.limit.is_some_and(|limit| lock(&self.draft).rows >= limit)
+        self.limit.is_some_and(|limit| self.draft.lock().rows >= limit)
     }
 
     /// Fails if a write did.
     pub(super) fn check(&self) -> Result<(), Error> {
-        lock(&self.draft).failure.take().map_or(Ok(()), Err)
+        self.draft.lock().failure.take().map_or(Ok(()), Err)
     }
 
     pub(super) fn restart(&self) -> Result<(), Error> {
-        let mut draft = lock(&self.draft);
+        let mut draft = self.draft.lock();
         draft.rows = 0;
         draft.file.iter_mut().try_for_each(FileOutput::restart)
     }
 
     /// Delivers the rows, and says how many there are.
     pub(super) fn commit(&self) -> Result<u64, Error> {
-        let mut draft = lock(&self.draft);
+        let mut draft = self.draft.lock();
         draft.file.take().into_iter().try_for_each(FileOutput::commit).map(|()| draft.rows)
     }
 }
@@ -74,7 +75,7 @@ impl OrderedSink for Output {
     }
 
     fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>) {
-        let Draft { file: Some(file), rows: written, failure } = &mut *lock(&self.draft) else {
+        let Draft { file: Some(file), rows: written, failure } = &mut *self.draft.lock() else {
             return;
         };
         let room = self.limit.map_or(usize::MAX, |limit| (limit - *written) as usize);

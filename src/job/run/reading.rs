@@ -1,12 +1,14 @@
 //! What each worker does in a file run: take a chunk, decode it, send it in, and let time pass.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use super::itinerary::{Guess, Itinerary, Visit, is_timed, least_time};
+use parking_lot::Mutex;
+
+use super::itinerary::{Guess, Itinerary, Visit, least_time};
 use super::output::Output;
 use super::rejects::RejectLog;
-use super::{Progress, lock, saved_hub};
+use super::{Progress, saved_hub};
 use crate::connect::{Error, FileInput, Reader};
 use crate::data::{Batch, Origin, Timestamp};
 use crate::dataflow::{Epoch, Program, Reason, Reject, Runner, Stopped};
@@ -165,18 +167,20 @@ impl Reading {
             let mut rejects = self.visit(&mut feeds[next], &visit, runner)?;
             runner.keep_pace(ticket, LEAD * runner.peers() as u64)?;
             rejects.append(&mut runner.take_rejects());
-            lock(&self.rejects).add(rejects)?;
+            self.rejects.lock().add(rejects)?;
             if self.outputs.iter().all(|output| output.is_full()) {
                 return Err(Interrupt::Stopped);
             }
         }
         runner.deliver(&vec![Epoch::END; self.outputs.len()])?;
-        Ok(lock(&self.rejects).add(runner.take_rejects())?)
+        Ok(self.rejects.lock().add(runner.take_rejects())?)
     }
 
     fn event_time_reached(&self, feed: &Feed, runner: &Runner) -> Option<Epoch> {
-        let sources =
-            feed.sources.iter().map(|(id, _)| (!is_timed(&self.program, *id), runner.epoch(*id)));
+        let sources = feed
+            .sources
+            .iter()
+            .map(|(id, _)| (!self.program.plan.nodes[*id].is_timed(), runner.epoch(*id)));
         sources.min().map(|(_, epoch)| epoch)
     }
 

@@ -51,7 +51,7 @@ impl Records {
             );
             program.load_reference(at, Timestamp::DAWN, &[table], &mut rejects);
         }
-        let mut rounds = Rounds::new(program, options.workers)?;
+        let mut rounds = Rounds::new(program, options.workers, usize::MAX)?;
         rounds.rejects = rejects;
         Ok(Records { rounds, positions: 0 })
     }

@@ -30,6 +30,8 @@ pub struct Job {
     pub compat: Compat,
     /// The rules of time for live inputs.
     pub time: TimeSettings,
+    /// The number of threads.
+    pub workers: usize,
     /// The streams.
     pub inputs: Bindings,
     /// The reference data.
@@ -70,6 +72,7 @@ impl Job {
 
     /// The job that `definition` describes, which is the content of `file`.
     pub fn new(definition: Definition, file: &Path) -> Result<Job, SetupError> {
+        definition.check_limits().map_err(|cause| SetupError::in_file(file, cause))?;
         let base = folder_of(file);
         let mut files = vec![file.to_owned()];
         let script = match (definition.query, definition.query_file) {
@@ -81,6 +84,7 @@ impl Job {
             script,
             compat: definition.compat,
             time: definition.time,
+            workers: definition.workers.unwrap_or_else(super::all_cores),
             inputs: Bindings::new("input", definition.inputs, base),
             references: Bindings::new("reference", definition.references, base),
             outputs: Bindings::new("output", definition.outputs, base),
@@ -139,7 +143,7 @@ impl Job {
         Ok(plan)
     }
 
-    /// Binds a plan from [`Self::compile`], for a run on all cores and to the end of its input.
+    /// Binds a plan from [`Self::compile`], for a run to the end of its input.
     pub fn file_run(&self, plan: Plan, rejects: Option<PathBuf>) -> Result<FileRun, SetupError> {
         let inputs = plan.inputs.iter().map(|input| self.input(input)).collect::<Result<_, _>>()?;
         let output = |name| Ok(self.outputs.location(name)?.unwrap_or_else(Location::standard));
@@ -147,7 +151,7 @@ impl Job {
         let outputs: Vec<Location> = outputs.collect::<Result<_, SetupError>>()?;
         let files = outputs.iter().filter(|output| !output.is_standard()).map(Location::path);
         files.chain(rejects.clone()).try_for_each(|path| self.protect(&path))?;
-        let workers = super::all_cores();
+        let workers = self.workers;
         Ok(FileRun {
             plan: Arc::new(plan),
             inputs,

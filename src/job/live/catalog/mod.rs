@@ -1,25 +1,28 @@
 //! The live jobs of one data folder.
 
+mod backup;
+mod put;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::backfill::{self, Backfilled};
-use super::entry::{Entry, Stored};
-use super::feed::Feed;
-use super::genesis::{self, Old};
-use super::references::References;
-use super::spec::{Habits, Source, Spec};
-use super::state::State;
-use super::status::{JobStatus, Phase};
-use super::{JobError, lock, recovery};
+use parking_lot::Mutex;
+
 use crate::data::{Name, Timestamp};
 use crate::hub::Hubs;
 use crate::job::journal::{Journal, JournalSettings, RowsPage};
-use crate::job::sinks::SinkSpec;
+use crate::job::live::backfill::{self, Backfilled};
+use crate::job::live::entry::{Entry, Stored};
+use crate::job::live::feed::Feed;
+use crate::job::live::references::References;
+use crate::job::live::report::Phase;
+use crate::job::live::spec::{Habits, Spec};
+use crate::job::live::status::JobStatus;
+use crate::job::live::{JobError, recovery};
 use crate::job::{Definition, FileAccess};
 use crate::log::{self, At};
 
@@ -69,9 +72,9 @@ impl Jobs {
         jobs.note_readers();
         for entry in jobs.all() {
             entry.start_sinks(&jobs.hubs);
-            let running = lock(&entry.stored).running;
+            let running = entry.stored.lock().running;
             if running && let Err(error) = entry.start() {
-                lock(&entry.shared.snapshot).phase = Phase::Failed(error.to_string());
+                entry.shared.snapshot.lock().phase = Phase::Failed(error.to_string());
             }
         }
         let weak = Arc::downgrade(&jobs);
@@ -84,7 +87,7 @@ impl Jobs {
 
     /// Opens a stored job, after those that it reads. One that is damaged stops no other.
     fn load(&self, name: &str) -> Result<Arc<Entry>, JobError> {
-        if lock(&self.entries).contains_key(name) || lock(&self.broken).contains_key(name) {
+        if self.entries.lock().contains_key(name) || self.broken.lock().contains_key(name) {
             return self.get(name);
         }
         let open = || {
@@ -105,10 +108,10 @@ impl Jobs {
         };
         let outcome: Result<_, JobError> = open();
         match &outcome {
-            Ok(entry) => drop(lock(&self.entries).insert(name.into(), entry.clone())),
+            Ok(entry) => drop(self.entries.lock().insert(name.into(), entry.clone())),
             Err(error) => {
                 tracing::error!(job = name, %error, "cannot be opened");
-                lock(&self.broken).insert(name.into(), error.to_string());
+                self.broken.lock().insert(name.into(), error.to_string());
             }
         }
         outcome
@@ -156,15 +159,15 @@ impl Jobs {
 
     fn get(&self, name: &str) -> Result<Arc<Entry>, JobError> {
         let name = log::check_name(name).map_err(|_| no_job(name))?;
-        if let Some(cause) = lock(&self.broken).get(&name) {
+        if let Some(cause) = self.broken.lock().get(&name) {
             return Err(JobError::conflict(format!("the job could not be opened: {cause}"))
                 .hint("mend that and restart the server, or delete the job"));
         }
-        lock(&self.entries).get(&name).cloned().ok_or_else(|| no_job(&name))
+        self.entries.lock().get(&name).cloned().ok_or_else(|| no_job(&name))
     }
 
     fn all(&self) -> Vec<Arc<Entry>> {
-        lock(&self.entries).values().cloned().collect()
+        self.entries.lock().values().cloned().collect()
     }
 
     fn readers(&self, reads: impl Fn(&Feed) -> bool) -> Vec<Name> {
@@ -195,205 +198,36 @@ impl Jobs {
         });
     }
 
-    /// Creates and starts a job, or changes the one of that name. Says whether it was created.
-    pub fn put(&self, name: &str, definition: Definition) -> Result<(JobStatus, bool), JobError> {
-        let name = log::check_name(name).map_err(JobError::invalid)?;
-        let _changing = lock(&self.changing);
-        let old = match self.get(&name) {
-            Err(JobError::NotFound(_)) => None,
-            found => Some(found?),
-        };
-        let spec = Arc::new(Spec::new(definition, &self.files, &|url| {
-            self.resolve(url, &|name| self.get(name))
-        })?);
-        self.check_neighbours(&name, &spec)?;
-        let entry = match &old {
-            Some(old) if old.shared.spec.definition == spec.definition => old.clone(),
-            Some(old) => self.install(self.change(old, spec)?, Some(old)),
-            None => self.install(self.create(&name, spec)?, None),
-        };
-        if lock(&entry.stored).running {
-            entry.start()?;
-        }
-        Ok((entry.status(), old.is_none()))
-    }
-
-    fn create(&self, name: &Name, spec: Arc<Spec>) -> Result<Entry, JobError> {
-        if lock(&self.entries).len() >= MAX_JOBS {
-            return Err(JobError::conflict(format!("a server holds at most {MAX_JOBS} jobs")));
-        }
-        let folder = self.folder.join(name.as_str());
-        let make = || {
-            let state = genesis::of_new_job(&spec, &self.references(name))?;
-            let mut settings = JournalSettings::default();
-            settings.reject_bytes.take_if(|_| spec.definition.following.is_some());
-            let journal = Journal::open(folder.join("journal"), settings)?;
-            self.store(name, spec.clone(), journal, true, (0, state.encode()?))
-        };
-        make().inspect_err(|_| drop(fs::remove_dir_all(&folder)))
-    }
-
-    /// Stops the old job, and gives the one that takes over. If that fails, the old one goes on.
-    fn change(&self, old: &Entry, spec: Arc<Spec>) -> Result<Entry, JobError> {
-        let (shared, Stored { running, genesis, .. }) = (&old.shared, lock(&old.stored).clone());
-        let is_same = spec.computes_the_same_as(&shared.spec);
-        let take_over = |state: &State| {
-            let (first, old) = (
-                shared.journal.range().end,
-                Old { spec: &shared.spec, state, journal: &shared.journal },
-            );
-            Ok::<_, JobError>((
-                first,
-                State {
-                    replay_from: first,
-                    ..genesis::of_change(&spec, &shared.references, &old)?
-                }
-                .encode()?,
-            ))
-        };
-        if !is_same {
-            let state = lock(&shared.snapshot).state.clone();
-            take_over(&state)?;
-        }
-        old.stop();
-        let genesis = if is_same {
-            Ok(genesis)
-        } else {
-            old.last_state().and_then(|state| take_over(&state))
-        };
-        let new = genesis.and_then(|genesis| {
-            self.store(&shared.name, spec.clone(), shared.journal.clone(), running, genesis)
-        });
-        if new.is_err() && running {
-            old.start()?;
-        }
-        new
-    }
-
-    fn store(
-        &self,
-        name: &Name,
-        spec: Arc<Spec>,
-        journal: Arc<Journal>,
-        running: bool,
-        genesis: (u64, Vec<u8>),
-    ) -> Result<Entry, JobError> {
-        let habits = |source: &Source| {
-            if let Source::Stream(feed, habits) = source {
-                Some((feed.url(), *habits))
-            } else {
-                None
-            }
-        };
-        let stored = Stored {
-            definition: spec.definition.clone(),
-            running,
-            upstream: spec.sources.iter().filter_map(habits).collect(),
-            genesis,
-        };
-        let folder = self.folder.join(name.as_str());
-        log::write_json(&Stored::path(&folder), &stored)?;
-        Entry::open(name.clone(), folder, stored, (spec, journal), self.references(name))
-    }
-
-    fn install(&self, entry: Entry, old: Option<&Entry>) -> Arc<Entry> {
-        if let Some(old) = old {
-            old.stop_sinks();
-            old.shared.unpin();
-        }
-        let entry = Arc::new(entry);
-        entry.start_sinks(&self.hubs);
-        lock(&self.entries).insert(entry.shared.name.clone(), entry.clone());
-        self.note_readers();
-        entry
-    }
-
-    /// Refuses a job that would feed itself, share a file with another, or starve one that reads it.
-    fn check_neighbours(&self, name: &str, spec: &Spec) -> Result<(), JobError> {
-        let others: Vec<_> =
-            self.all().into_iter().filter(|entry| entry.shared.name != name).collect();
-        let gives = |job: &str, spec: &Spec, feed: &Feed| match feed {
-            Feed::Hub(hub, _) => {
-                spec.sinks().any(|sink| sink.hub().is_some_and(|own| own.eq_ignore_ascii_case(hub)))
-            }
-            Feed::Job { job: own, .. } => own == job,
-        };
-        let (mut upstream, mut rest): (Vec<&Spec>, Vec<_>) =
-            (vec![spec], others.iter().map(|entry| &entry.shared).collect());
-        while let Some(reader) = upstream.pop() {
-            if let Some((_, feed)) = reader.feeds().find(|(_, feed)| gives(name, spec, feed)) {
-                return Err(JobError::invalid(format!(
-                    "the job would read its own results, through {}",
-                    feed.url()
-                )));
-            }
-            let feeding = rest.extract_if(.., |other| {
-                reader.feeds().any(|(_, feed)| gives(&other.name, &other.spec, feed))
-            });
-            upstream.extend(feeding.map(|other| &*other.spec));
-        }
-        let specs = || others.iter().map(|entry| &*entry.shared.spec).chain([spec]);
-        let read = specs()
-            .flat_map(Spec::references)
-            .filter_map(|(_, location)| self.files.resolve(&location.path()).ok());
-        let used: Vec<_> = read
-            .chain(specs().flat_map(Spec::sinks).filter_map(SinkSpec::path).map(Path::to_owned))
-            .collect();
-        if let Some(path) = spec
-            .sinks()
-            .filter_map(SinkSpec::path)
-            .find(|path| used.iter().filter(|own| own == path).count() > 1)
-        {
-            return Err(JobError::conflict(format!(
-                "{} is already another output, or reference data",
-                path.display()
-            )));
-        }
-        for (other, (_, feed)) in
-            others.iter().flat_map(|other| other.shared.spec.feeds().map(move |feed| (other, feed)))
-        {
-            if matches!(feed, Feed::Job { job, output, .. } if job == name && spec.output(output).is_err())
-            {
-                return Err(JobError::conflict(format!(
-                    "the job `{}` reads {}",
-                    other.shared.name,
-                    feed.url()
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// Starts a job that was stopped or has failed.
     pub fn start(&self, name: &str) -> Result<JobStatus, JobError> {
-        let (_changing, entry) = (lock(&self.changing), self.get(name)?);
+        let (_changing, entry) = (self.changing.lock(), self.get(name)?);
         entry.remember(true)?;
         entry.start().map(|()| entry.status())
     }
 
     /// Has a job commit and stop. It stays stopped across restarts, and keeps its results.
     pub fn stop(&self, name: &str) -> Result<JobStatus, JobError> {
-        let (_changing, entry) = (lock(&self.changing), self.get(name)?);
+        let (_changing, entry) = (self.changing.lock(), self.get(name)?);
         entry.remember(false)?;
         entry.stop();
-        lock(&entry.shared.snapshot).phase = Phase::Stopped;
+        entry.shared.snapshot.lock().phase = Phase::Stopped;
         Ok(entry.status())
     }
 
     /// Deletes a job and its results. What its sinks have written stays.
     pub fn delete(&self, name: &str) -> Result<(), JobError> {
         let (_changing, name) =
-            (lock(&self.changing), log::check_name(name).map_err(|_| no_job(name))?);
+            (self.changing.lock(), log::check_name(name).map_err(|_| no_job(name))?);
         if let Some(reader) = self.readers_of_job(&name).first() {
             return Err(JobError::conflict(format!("the job `{reader}` reads this one"))
                 .hint("delete that first"));
         }
-        if lock(&self.broken).remove(&name).is_none() {
+        if self.broken.lock().remove(&name).is_none() {
             let entry = self.get(&name)?;
             entry.stop();
             entry.stop_sinks();
             entry.shared.unpin();
-            lock(&self.entries).remove(&name);
+            self.entries.lock().remove(&name);
             self.note_readers();
         }
         let folder = self.folder.join(name.as_str());
@@ -404,7 +238,7 @@ impl Jobs {
 
     /// How a job is doing.
     pub fn status(&self, name: &str) -> Result<JobStatus, JobError> {
-        let cause = lock(&self.broken).get(name.to_lowercase().as_str()).cloned();
+        let cause = self.broken.lock().get(name.to_lowercase().as_str()).cloned();
         cause.map_or_else(
             || Ok(self.get(name)?.status()),
             |cause| Ok(JobStatus::broken(name, cause)),
@@ -413,7 +247,9 @@ impl Jobs {
 
     /// How every job is doing.
     pub fn list(&self) -> Vec<JobStatus> {
-        let broken: Vec<_> = lock(&self.broken)
+        let broken: Vec<_> = self
+            .broken
+            .lock()
             .iter()
             .map(|(name, cause)| JobStatus::broken(name, cause.clone()))
             .collect();
@@ -434,7 +270,9 @@ impl Jobs {
     /// Every row before it is in the journal already.
     pub fn watermark(&self, name: &str, output: &str) -> Result<Timestamp, JobError> {
         let shared = &self.get(name)?.shared;
-        Ok(lock(&shared.snapshot)
+        Ok(shared
+            .snapshot
+            .lock()
             .state
             .marks_of(&shared.spec, shared.spec.output(output)?)
             .watermark)
@@ -486,29 +324,9 @@ impl Jobs {
         Ok(entry.status())
     }
 
-    /// Copies every job into `folder` while they run. The hubs must be copied afterwards.
-    pub fn copy_to(&self, folder: impl AsRef<Path>) -> Result<(), JobError> {
-        let (_changing, mut left) = (lock(&self.changing), self.all());
-        // Whatever a copy has read must be in the copy of its source, so readers go first.
-        let is_read = |left: &[Arc<Entry>], name: &Name| {
-            self.readers_of_job(name)
-                .iter()
-                .any(|reader| left.iter().any(|entry| entry.shared.name == reader))
-        };
-        while let Some(at) = left.iter().position(|entry| !is_read(&left, &entry.shared.name)) {
-            let entry = left.swap_remove(at);
-            let target = folder.as_ref().join(entry.shared.name.as_str());
-            copy_files(&entry.folder.join("sinks"), &target.join("sinks"))?;
-            entry.shared.journal.copy_to(target.join("journal"))?;
-            copy_files(&entry.shared.references.folder, &target.join("references"))?;
-            log::write_json(&Stored::path(&target), &*lock(&entry.stored))?;
-        }
-        Ok(())
-    }
-
     /// Has every job commit and stop. Those that ran come back when the folder is next opened.
     pub fn shutdown(&self) {
-        let (_changing, entries) = (lock(&self.changing), self.all());
+        let (_changing, entries) = (self.changing.lock(), self.all());
         entries.iter().for_each(|entry| entry.signal_stop());
         entries.iter().for_each(|entry| entry.stop());
         entries.iter().for_each(|entry| entry.stop_sinks());
@@ -525,21 +343,6 @@ fn no_job(name: &str) -> JobError {
     JobError::NotFound(format!("there is no job called `{name}`"))
 }
 
-/// Copies a folder of files that are only ever replaced whole. One that vanishes is not needed.
-fn copy_files(from: &Path, to: &Path) -> Result<(), JobError> {
-    for file in
-        walkdir::WalkDir::new(from).into_iter().flatten().filter(|file| file.file_type().is_file())
-    {
-        let target = to.join(file.path().strip_prefix(from).unwrap_or(file.path()));
-        log::create_folder(target.parent().unwrap_or(to))?;
-        match fs::copy(file.path(), &target) {
-            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error).at(&target)?,
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
 fn keep_house(jobs: &Weak<Jobs>) {
     std::thread::sleep(HOUSEKEEPING);
     while let Some(jobs) = jobs.upgrade() {
@@ -549,7 +352,7 @@ fn keep_house(jobs: &Weak<Jobs>) {
             }
         }
         // What a job that cannot be opened still needs is not known, so nothing may go.
-        if lock(&jobs.broken).is_empty() {
+        if jobs.broken.lock().is_empty() {
             jobs.hubs.enforce_retention();
         }
         drop(jobs);
