@@ -3,6 +3,7 @@
 mod azure;
 mod cases;
 mod examples;
+mod follow;
 mod run;
 
 use std::fs;
