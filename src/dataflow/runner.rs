@@ -43,6 +43,13 @@ pub struct Runner {
     slowest: ProbeHandle<u64>,
 }
 
+impl Drop for Runner {
+    /// Stages hold the ledger that lists them, so they would keep each other alive.
+    fn drop(&mut self) {
+        self.ledger.stages.take();
+    }
+}
+
 impl Runner {
     pub(super) fn new(
         mut worker: Worker,
