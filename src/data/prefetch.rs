@@ -13,7 +13,9 @@ pub const WORTHWHILE: usize = 1024;
 #[inline(always)]
 pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in [0, size_of_val(value).min(192) / 2, size_of_val(value).clamp(1, 192) - 1] {
+    for offset in
+        (0..size_of_val(value).min(256)).step_by(64).chain([size_of_val(value).clamp(1, 256) - 1])
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         let address = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
         // SAFETY: every x86-64 has SSE, and a prefetch neither faults nor changes any memory.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::Place;
 use crate::data::{Batch, Timestamp};
 
@@ -91,26 +93,36 @@ pub(super) fn sort<T: Placed>(items: &mut [T]) {
 }
 
 /// Merges what can be merged among sorted things.
-pub(super) fn merge<T: Placed>(items: Vec<T>) -> Vec<T> {
+pub(super) fn merge<T: Placed>(mut items: Vec<T>) -> Vec<T> {
     if !items.iter().any(T::may_merge) {
         return items;
     }
-    let mut merged: Vec<T> = Vec::with_capacity(items.len());
-    'items: for item in items {
-        for at in (0..merged.len()).rev() {
-            if merged[at].place() != item.place() {
-                break;
-            }
-            match merged[at].merge(&item) {
+    // Those before `kept` are the result so far.
+    let mut kept = 0;
+    'items: for next in 0..items.len() {
+        let (merged, rest) = items.split_at_mut(next);
+        for at in (0..kept)
+            .rev()
+            .take_while(|at| merged[*at].place() == rest[0].place())
+            .collect::<SmallVec<[_; 4]>>()
+        {
+            match merged[at].merge(&rest[0]) {
                 Merged::Apart => continue,
                 Merged::Joined => {}
-                Merged::Cancelled => drop(merged.remove(at)),
+                Merged::Cancelled => {
+                    merged[at..kept].rotate_left(1);
+                    kept -= 1;
+                }
             }
             continue 'items;
         }
-        merged.push(item);
+        if kept < next {
+            items.swap(kept, next);
+        }
+        kept += 1;
     }
-    merged
+    items.truncate(kept);
+    items
 }
 
 impl Placed for (&Batch, usize) {

@@ -7,7 +7,6 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use differential_dataflow::AsCollection;
 use differential_dataflow::difference::{IsZero, Semigroup};
@@ -61,6 +60,7 @@ pub(super) fn windows<'scope>(
         exprs: [&group.keys, results.0.inputs()].concat(),
         empty: results.0.empty(site.program.retracts(group.input)),
         open: BTreeMap::new(),
+        last_size: 0,
     };
     let totals = stage(rows.inner, Pipeline, site, fold).as_collection().consolidate().inner;
     let runs = |updates: Vec<Update>| {
@@ -98,21 +98,17 @@ impl Hash for PaneId {
     }
 }
 
-type Update = (PaneId, Epoch, Difference);
+type Update = (PaneId, Epoch, Partial);
 
-/// Differential copies a difference several times on its way, so the partial itself is shared.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Difference(Arc<Partial>);
-
-impl IsZero for Difference {
+impl IsZero for Partial {
     fn is_zero(&self) -> bool {
-        self.0.is_zero()
+        Partial::is_zero(self)
     }
 }
 
-impl Semigroup for Difference {
-    fn plus_equals(&mut self, other: &Difference) {
-        Arc::make_mut(&mut self.0).merge(&other.0, 1);
+impl Semigroup for Partial {
+    fn plus_equals(&mut self, other: &Partial) {
+        self.merge(other, 1);
     }
 }
 
@@ -125,6 +121,8 @@ struct Fold {
     exprs: Vec<Expr>,
     empty: Partial,
     open: BTreeMap<Timestamp, Groups>,
+    /// How many groups the pane had that was given last.
+    last_size: usize,
 }
 
 impl Stage for Fold {
@@ -145,7 +143,9 @@ impl Stage for Fold {
             if !in_window {
                 continue;
             }
-            let groups = self.open.entry(end).or_default();
+            // In ordered input a pane is likely to be as large as the one before it.
+            let room = if self.open.len() < 3 { self.last_size } else { 0 };
+            let groups = self.open.entry(end).or_insert_with(|| Groups::with_capacity(room));
             for first in run.clone().step_by(BLOCK) {
                 let block = first..run.end.min(first + BLOCK);
                 groups.prefetch(&hashes[block.clone()]);
@@ -163,14 +163,11 @@ impl Stage for Fold {
             let (end, mut groups) = pane.remove_entry();
             // Every worker gives a pane the same epoch, so that its partials meet.
             let epoch = from.at((end.max(from.watermark), Origin::default()));
+            self.last_size = groups.all.len();
             // In differential's order already, so that it has only to merge.
-            groups.all.sort_unstable_by_key(|group| group.hash);
+            groups.all.sort_by_cached_key(|group| group.hash);
             let update = |group: super::table::Group| {
-                (
-                    PaneId { end, hash: group.hash, key: group.key },
-                    epoch,
-                    Difference(Arc::new(group.partial)),
-                )
+                (PaneId { end, hash: group.hash, key: group.key }, epoch, group.partial)
             };
             updates.extend(groups.all.into_iter().map(update));
         }
@@ -192,7 +189,7 @@ impl Stage for Fold {
 #[derive(Clone, PartialEq)]
 struct Pane {
     id: PaneId,
-    total: Difference,
+    total: Partial,
 }
 
 impl Placed for Pane {
@@ -231,18 +228,18 @@ impl Entry for Pane {
     }
 
     fn bytes(&self) -> usize {
-        size_of::<PaneId>() + self.total.0.bytes()
+        size_of::<PaneId>() + self.total.bytes()
     }
 
     #[inline(always)]
     fn prefetch(&self) {
-        self.total.0.prefetch();
+        self.total.prefetch();
     }
 }
 
 impl Share for Pane {
     fn add_to(&self, total: &mut Partial, sign: i64) {
-        total.merge(&self.total.0, sign);
+        total.merge(&self.total, sign);
     }
 }
 
@@ -256,7 +253,7 @@ impl Machine for Single {
     fn start(&self) {}
 
     fn take(&self, (): &mut (), pane: Pane, owner: &Owner, out: &mut Out) {
-        self.0.emit(pane.id.end, (&owner.key, owner.hash), &pane.total.0, out);
+        self.0.emit(pane.id.end, (&owner.key, owner.hash), &pane.total, out);
     }
 
     fn due(&self, (): &()) -> Timestamp {

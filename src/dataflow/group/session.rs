@@ -27,6 +27,7 @@ pub(super) struct Run {
 }
 
 #[derive(Clone, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Open {
     Whole(Partial),
     Split(Box<(Groups, Partial)>),

@@ -25,6 +25,10 @@ pub(super) struct Groups {
 }
 
 impl Groups {
+    pub(super) fn with_capacity(groups: usize) -> Groups {
+        Groups { index: HashTable::with_capacity(groups), all: Vec::with_capacity(groups) }
+    }
+
     /// The partial of the group that a row belongs to; `empty` if it is the first of it.
     #[inline(always)]
     pub(super) fn of_row(
@@ -57,7 +61,7 @@ impl Groups {
 
     /// Roughly how much memory this takes.
     pub(super) fn bytes(&self) -> usize {
-        self.all.iter().map(|group| size_of::<Group>() + group.partial.bytes()).sum()
+        self.all.iter().map(|group| size_of::<Key>() + group.partial.bytes()).sum()
     }
 
     /// Roughly how many values this holds, judged by the first group.

@@ -1,7 +1,9 @@
 //! A sorted multiset of values, for the aggregates that need them all or must take them back.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
+use crate::data::prefetch::prefetch;
 use crate::data::{Value, ValueRef};
 
 /// Values in order, each with a count that is never zero. It can be negative in a bag that stands
@@ -11,7 +13,7 @@ use crate::data::{Value, ValueRef};
 /// one vector, and in a large one both an insertion and a search by rank stay cheap.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Bag {
-    runs: Vec<Run>,
+    runs: SmallVec<[Run; 1]>,
     distinct: usize,
 }
 
@@ -26,7 +28,6 @@ impl Bag {
     pub(super) fn add(&mut self, value: ValueRef<'_>, count: i64) {
         let order = |entry: &(Value, i64)| entry.0.view().total_cmp(value);
         if self.runs.is_empty() {
-            self.runs.reserve_exact(1);
             self.runs.push(Run { entries: Vec::new(), count: 0 });
         }
         let longest = (self.runs.len() / 8).max(64);
@@ -57,6 +58,14 @@ impl Bag {
     /// Adds `other`, or subtracts it if `sign` is -1.
     pub(super) fn merge(&mut self, other: &Bag, sign: i64) {
         other.entries().for_each(|(value, count)| self.add(value.view(), sign * count));
+    }
+
+    /// Starts to load a small bag's values.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        if !self.runs.spilled() {
+            self.runs.iter().for_each(|run| prefetch(&*run.entries));
+        }
     }
 
     /// The number of different values.

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::bag::Bag;
 use super::exact::{ExactSum, split};
@@ -17,7 +18,9 @@ use crate::expr::cast::Number;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Partial {
     pub(super) rows: i64,
-    pub(super) states: Box<[State]>,
+    /// Most queries need no more than two, and a partial that points nowhere is far cheaper to make,
+    /// to move between workers and to read.
+    pub(super) states: SmallVec<[State; 2]>,
     /// How the rows spelt their group's keys, where that is not the canonical way.
     pub(super) spellings: Option<Box<Bag>>,
 }
@@ -163,10 +166,17 @@ impl Partial {
         self.rows == 0 && self.states.iter().all(State::is_zero) && self.spelling().is_none()
     }
 
-    /// Starts to load the states into the cache.
+    /// Starts to load what this points to.
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(&*self.states);
+        if self.states.spilled() {
+            return prefetch(&*self.states);
+        }
+        self.states.iter().for_each(|state| {
+            if let State::All(bag) = state {
+                bag.prefetch()
+            }
+        });
     }
 
     /// Roughly how many values this holds.
@@ -185,7 +195,7 @@ impl Partial {
             _ => 0,
         };
         size_of::<Partial>()
-            + size_of_val(&*self.states)
+            + usize::from(self.states.spilled()) * size_of_val(&*self.states)
             + self.states.iter().map(held).sum::<usize>()
     }
 }
