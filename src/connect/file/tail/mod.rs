@@ -33,8 +33,8 @@ pub struct Tail(Kind);
 
 enum Kind {
     /// A pipe or a device, or else standard input.
-    Pipe(Option<PathBuf>, Growing),
-    Files(Watch),
+    Pipe(Option<PathBuf>, Box<Growing>),
+    Files(Box<Watch>),
 }
 
 impl Tail {
@@ -42,7 +42,7 @@ impl Tail {
     pub fn open(location: &Location) -> Result<Tail, Error> {
         let pipe = |path: Option<PathBuf>, name| {
             let options = location.options_for(path.as_deref().unwrap_or(Path::new("")));
-            Ok(Tail(Kind::Pipe(path, Growing::new(name, options, location.encoding))))
+            Ok(Tail(Kind::Pipe(path, Growing::new(name, options, location.encoding).into())))
         };
         if location.is_standard() {
             return pipe(None, "standard input".into());
@@ -51,7 +51,7 @@ impl Tail {
         match fs::metadata(listing.folder()).map_err(|error| Error::io(path.display(), error))? {
             found if found.is_file() || found.is_dir() => {
                 listing.present()?;
-                Ok(Tail(Kind::Files(Watch::new(location.clone(), listing, found.is_file()))))
+                Ok(Tail(Kind::Files(Watch::new(location.clone(), listing, found.is_file()).into())))
             }
             _ => pipe(Some(path.clone()), path.display().to_string()),
         }
@@ -61,7 +61,7 @@ impl Tail {
     pub fn follow(self, mut tell: impl FnMut(News) -> bool) -> Result<(), Error> {
         match self.0 {
             Kind::Files(watch) => watch.follow(&mut tell),
-            Kind::Pipe(path, text) => follow_pipe(path, text, &mut tell),
+            Kind::Pipe(path, text) => follow_pipe(path, *text, &mut tell),
         }
     }
 }
