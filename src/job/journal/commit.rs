@@ -88,12 +88,6 @@ impl ChangeRows {
         self.marks.extend(((self.lines.len() - start) as u32).to_le_bytes());
     }
 
-    /// Adds the changes of `later` after these.
-    pub fn append(&mut self, later: &ChangeRows) {
-        self.marks.extend_from_slice(&later.marks);
-        self.lines.extend_from_slice(&later.lines);
-    }
-
     /// The number of changes.
     pub fn len(&self) -> usize {
         self.marks.len() / MARK_BYTES

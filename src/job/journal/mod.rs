@@ -154,11 +154,6 @@ impl Journal {
         self.log.range()
     }
 
-    /// The outputs of the last commit.
-    pub fn outputs(&self) -> Vec<OutputInfo> {
-        self.outputs.lock().clone()
-    }
-
     /// The output of the last commit that has this name.
     pub fn output(&self, name: &str) -> Option<OutputInfo> {
         self.outputs.lock().iter().find(|output| same_name(&output.name, name)).cloned()
@@ -182,11 +177,6 @@ impl Journal {
     /// Changes [`JournalSettings::keep_results`].
     pub fn keep_results_for(&self, ticks: Ticks) {
         *self.keep_results.lock() = ticks;
-    }
-
-    /// The size of its files.
-    pub fn bytes(&self) -> u64 {
-        self.log.bytes() + self.tables.bytes()
     }
 
     /// Sorts new changes into runs, merges runs, and removes what has expired.

@@ -132,10 +132,6 @@ impl Tables {
         log::write_json(&folder.join(MANIFEST), &manifest)
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.manifest().all().map(|run| run.bytes).sum()
-    }
-
     fn merge(
         &self,
         runs: &[Run],

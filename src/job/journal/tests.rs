@@ -141,7 +141,7 @@ fn a_flood_of_rejects_is_bounded_and_hides_no_other_reason() {
     assert!(first.rejects.iter().all(|reject| reject.event.as_ref().unwrap().ends_with("é…")));
     let rest = journal.rejects(first.next, 3).unwrap();
     assert_eq!((rest.rejects, rest.next), (vec![early], None));
-    assert_eq!(journal.outputs().len(), 1);
+    assert_eq!(journal.output(REJECTS), None);
 }
 
 #[test]

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::JobError;
 use super::references::References;
@@ -201,21 +200,16 @@ impl Entry {
     /// Sinks follow the journal whether or not the job runs.
     pub fn start_sinks(&self, hubs: &Arc<Hubs>) {
         let (spec, journal) = (&self.shared.spec, &self.shared.journal);
+        let (parent, mut kept) = (self.folder.join("sinks"), Vec::new());
         let start = |(output, planned): (&crate::plan::Output, &super::spec::OutputSpec)| {
-            let (url, sink) = planned.sink.clone()?;
-            let identity = xxh3_64(format!("{}\n{url}", output.name.to_lowercase()).as_bytes());
-            let folder = self.folder.join("sinks").join(format!("{identity:016x}"));
-            Some(Sink::start(
-                sink,
-                output.name.clone(),
-                output.columns.clone(),
-                journal.clone(),
-                hubs.clone(),
-                folder,
-                journal.range().start,
-            ))
+            let sink = planned.sink.clone()?;
+            let folder = kept.push_mut(parent.join(sink.identity(&output.name))).clone();
+            let (name, columns, first) =
+                (output.name.clone(), output.columns.clone(), journal.range().start);
+            Some(Sink::start(sink, name, columns, journal.clone(), hubs.clone(), folder, first))
         };
         *self.sinks.lock() = spec.plan.outputs.iter().zip(&spec.outputs).map(start).collect();
+        Sink::release_others(journal, &parent, &kept);
     }
 
     pub fn stop_sinks(&self) {

@@ -35,7 +35,7 @@ pub(super) struct OutputSpec {
     /// Whether a row comes when the watermark passes it, rather than as soon as its event is read.
     pub waits: bool,
     pub part: usize,
-    pub sink: Option<(String, SinkSpec)>,
+    pub sink: Option<SinkSpec>,
 }
 
 pub(super) struct Spec {
@@ -95,9 +95,7 @@ impl Spec {
             let sink = url.map(|url| {
                 let refused =
                     |cause| JobError::invalid(format!("the output `{}`: {cause}", output.name));
-                SinkSpec::parse(url, revisable, files)
-                    .map(|spec| (url.to_owned(), spec))
-                    .map_err(refused)
+                SinkSpec::parse(url, revisable, files).map_err(refused)
             });
             Ok(OutputSpec {
                 habits: Habits { late: late[node], revisable },
@@ -108,7 +106,7 @@ impl Spec {
         };
         let mut outputs: Vec<_> =
             plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
-        SinkSpec::label_shared(outputs.iter_mut().filter_map(|it| Some(&mut it.sink.as_mut()?.1)));
+        SinkSpec::label_shared(outputs.iter_mut().filter_map(|it| it.sink.as_mut()));
         let retimes_retractions = |source: &crate::job::clock::SourceTiming| {
             habits(source.input).revisable
                 && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())
@@ -166,7 +164,7 @@ impl Spec {
     }
 
     pub fn sinks(&self) -> impl Iterator<Item = &SinkSpec> {
-        self.outputs.iter().filter_map(|output| Some(&output.sink.as_ref()?.1))
+        self.outputs.iter().filter_map(|output| output.sink.as_ref())
     }
 
     /// The index of the output called `name`.

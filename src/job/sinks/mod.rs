@@ -11,11 +11,11 @@ mod spec;
 mod tests;
 mod text;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub use spec::SinkSpec;
 use super::journal::Journal;
 use crate::data::Name;
 use crate::hub::Hubs;
-use crate::log::{At, LogError, Subscription};
+use crate::log::{self, Subscription};
 use delivery::{Delivery, Outcome, Position, Route};
 use select::Selector;
 use spec::Emit;
@@ -117,10 +117,12 @@ impl Sink {
         Sink { shared, journal: journal_too, _subscription }
     }
 
-    /// Removes the position and the pin of a sink that is not to start again.
-    pub fn forget(journal: &Journal, folder: &Path) -> Result<(), LogError> {
-        journal.unpin(&folder.to_string_lossy());
-        if folder.exists() { fs::remove_dir_all(folder).at(folder) } else { Ok(()) }
+    /// Drops the pins of the sinks with positions in `parent`, but for those in `kept`. Their
+    /// positions stay, so one that comes back repeats no row.
+    pub fn release_others(journal: &Journal, parent: &Path, kept: &[PathBuf]) {
+        let folders = log::list_folder(parent).unwrap_or_default();
+        let others = folders.iter().filter(|folder| !kept.contains(folder));
+        others.for_each(|folder| journal.unpin(&folder.to_string_lossy()));
     }
 
     /// How it is doing.

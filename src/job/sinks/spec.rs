@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::connect::Location;
 use crate::data::Name;
 use crate::format::Options;
@@ -68,6 +70,22 @@ impl SinkSpec {
     /// Whether rows wait for the output's horizon, which must then be committed as it moves.
     pub fn needs_horizon(&self) -> bool {
         self.emit == Emit::Final
+    }
+
+    /// What the position of this sink of `output` is stored under. Options play no part, so a
+    /// change of them repeats no row.
+    pub fn identity(&self, output: &str) -> String {
+        let place = match &self.destination {
+            Destination::Standard(_) => "-".into(),
+            Destination::File(path, _, FileAccess::Under(root)) => {
+                // The same after a restore to another folder.
+                let root = root.canonicalize().unwrap_or_default();
+                path.strip_prefix(root).unwrap_or(path).display().to_string()
+            }
+            Destination::File(path, ..) => path.display().to_string(),
+            Destination::Hub(name) => format!("hub://{name}"),
+        };
+        format!("{:016x}", xxh3_64(format!("{}\n{place}", output.to_lowercase()).as_bytes()))
     }
 
     /// The hub that it writes to.

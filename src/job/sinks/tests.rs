@@ -1,3 +1,4 @@
+use std::fs;
 use std::io::Write;
 
 use tempfile::TempDir;
@@ -126,6 +127,18 @@ fn a_hub_gets_each_row_once_when_it_comes_to_exist() {
     let bodies: Vec<u8> = messages.iter().flat_map(|message| message.body.to_vec()).collect();
     let expected = "{\"_diff\":1,\"__diff\":7}\n{\"_diff\":1}\n{\"_diff\":-1}\n";
     assert_eq!(str::from_utf8(&bodies).unwrap(), expected);
+}
+
+#[test]
+fn rows_that_waited_to_be_final_are_written_once_when_they_wait_no_longer() {
+    let bench = Bench::new();
+    bench.commit(2, &[(1, 1, r#"{"n":1}"#), (2, 1, r#"{"n":2}"#)]);
+    bench.run("a.csv?emit=final");
+    assert_eq!(bench.read("a.csv"), "n\n1\n");
+    bench.run("a.csv?emit=first");
+    assert_eq!(bench.read("a.csv"), "n\n1\n2\n");
+    let identity = |url| SinkSpec::parse(url, true, &FileAccess::Anywhere).unwrap().identity("out");
+    assert_eq!(identity("a.csv?emit=final"), identity("./a.csv?emit=first"));
 }
 
 #[test]
