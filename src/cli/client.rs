@@ -7,7 +7,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::config::IpFamily;
@@ -18,7 +18,9 @@ use ureq::{Agent, Body};
 use super::{Failure, Status, console};
 use crate::api::{local, tls};
 
-const DEFAULT_URL: &str = "http://127.0.0.1:7410";
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7410";
+/// How many rows or events are asked for at a time.
+pub const PAGE: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long [`patiently`] goes on trying.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,7 +48,7 @@ pub enum CallError {
     Unreachable(String),
     /// The answer was an error.
     #[error("{}{}", .0.message, .0.hint.iter().map(|it| format!("; {it}")).collect::<String>())]
-    Refused(Refusal),
+    Refused(Box<Refusal>),
 }
 
 /// An error as the server gives it.
@@ -58,11 +60,15 @@ pub struct Refusal {
     retry_after: Option<Duration>,
     pub message: String,
     pub hint: Option<String>,
+    /// The bytes of the query that are at fault, and the words to put under them.
+    pub span: Option<[usize; 2]>,
+    #[serde(default)]
+    pub label: String,
 }
 
 impl From<CallError> for Failure {
     fn from(error: CallError) -> Failure {
-        let is_usage = matches!(error, CallError::Refused(Refusal { status: 400, .. }));
+        let is_usage = matches!(&error, CallError::Refused(refusal) if refusal.status == 400);
         Failure::new(if is_usage { Status::BadUsage } else { Status::Failed }, error)
     }
 }
@@ -120,6 +126,11 @@ impl Client {
         self.json(self.call(method, route, &headers, body.to_string().as_bytes())?)
     }
 
+    /// Deletes what is at the [`route`] of these segments.
+    pub fn delete(&self, segments: &[&str]) -> Result<(), CallError> {
+        self.call("DELETE", &route(segments, &[]), &[], &[]).map(drop)
+    }
+
     /// Makes a request. Any answer but a success is an error.
     pub fn call(
         &self,
@@ -163,13 +174,14 @@ impl Client {
             Refusal { message: format!("{} answered {status}", self.url), ..Refusal::default() }
         });
         let retry_after = retry_after.map(Duration::from_secs);
-        CallError::Refused(Refusal { status: status.as_u16(), retry_after, ..refusal })
+        CallError::Refused(Refusal { status: status.as_u16(), retry_after, ..refusal }.into())
     }
 }
 
 /// `/v1/` and these segments, then the parameters that have a value.
 pub fn route(segments: &[&str], parameters: &[(&str, Option<String>)]) -> String {
-    let escape = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
     let path: Vec<_> = segments.iter().copied().map(escape).collect();
     let given = parameters.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
     let query: Vec<_> = given.map(|(name, value)| format!("{name}={}", escape(value))).collect();
@@ -185,9 +197,9 @@ pub fn patiently<T>(mut call: impl FnMut() -> Result<T, CallError>) -> Result<T,
             result => return result,
         };
         let asked = match &error {
-            CallError::Unreachable(_) | CallError::Refused(Refusal { status: 502..=504, .. }) => {
-                Some(pause)
-            }
+            CallError::Unreachable(_) => Some(pause),
+            // A proxy answers so while the server behind it is away.
+            CallError::Refused(refusal) if matches!(refusal.status, 502..=504) => Some(pause),
             CallError::Refused(refusal) => refusal.retry_after,
         };
         let Some(asked) = asked else { return Err(error) };

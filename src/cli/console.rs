@@ -11,6 +11,7 @@ use std::time::Duration;
 use indicatif::{DecimalBytes, HumanCount, ProgressBar};
 
 use super::{Failure, Status};
+use crate::format::{Encoder, Style};
 use crate::job::Progress;
 
 /// How often the progress line is drawn. A run that ends sooner never shows one.
@@ -30,6 +31,28 @@ pub fn print(results: impl AsRef<[u8]>) -> Result<bool, Failure> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         Err(error) => Err(Failure::new(Status::Failed, format!("standard output: {error}"))),
     }
+}
+
+/// As [`print`], for JSON objects that go on a line each.
+pub fn print_lines(rows: impl IntoIterator<Item = impl Display>) -> Result<bool, Failure> {
+    print(lines(rows))
+}
+
+/// As [`print_lines`], but as a table if standard output is a terminal.
+pub fn print_rows(rows: impl IntoIterator<Item = impl Display>) -> Result<bool, Failure> {
+    print(if io::stdout().is_terminal() { table(rows) } else { lines(rows) })
+}
+
+/// JSON objects in aligned columns.
+pub fn table(rows: impl IntoIterator<Item = impl Display>) -> String {
+    let (lines, mut table) = (lines(rows), Vec::new());
+    let laid_out =
+        Encoder::new(Style::Table, None, None).finish(io::Cursor::new(&lines), &mut table);
+    laid_out.map_or(lines, |()| String::from_utf8_lossy(&table).into_owned())
+}
+
+fn lines(rows: impl IntoIterator<Item = impl Display>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
 }
 
 /// Writes a line to standard error.

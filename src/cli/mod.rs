@@ -2,16 +2,20 @@
 //!
 //! Invariant: standard output gets results and nothing else.
 
+mod backup;
 mod check;
-#[allow(dead_code)]
 mod client;
 mod console;
 mod explain;
 mod generate;
+mod hub;
 mod import;
+mod job;
 mod run;
+mod serve;
 mod target;
 mod test;
+mod token;
 
 use std::process::ExitCode;
 
@@ -38,6 +42,19 @@ enum Command {
     Generate(generate::Arguments),
     /// Turn a Stream Analytics project or an ARM template into a job file
     Import(import::Arguments),
+    /// Run the server: it takes events, keeps jobs current and serves their results
+    Serve(serve::Arguments),
+    /// Make, fill and read the hubs of the server at FRESHET_URL
+    #[command(subcommand)]
+    Hub(hub::Command),
+    /// Create, watch and read the jobs of that server
+    #[command(subcommand)]
+    Job(job::Command),
+    /// Make and revoke its tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Copy its data folder while it runs
+    Backup(backup::Arguments),
 }
 
 /// How a command ended.
@@ -89,6 +106,11 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::main(arguments),
         Command::Generate(arguments) => generate::main(arguments),
         Command::Import(arguments) => import::main(arguments),
+        Command::Serve(arguments) => serve::main(arguments),
+        Command::Hub(command) => hub::main(command),
+        Command::Job(command) => job::main(command),
+        Command::Token(command) => token::main(command),
+        Command::Backup(arguments) => backup::main(arguments),
     };
     let status = result.unwrap_or_else(|Failure(status, message)| {
         console::tell(message);

@@ -4,6 +4,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use compact_str::format_compact;
 use fastrand::Rng;
@@ -12,10 +14,14 @@ use crate::data::{
     Batch, BatchBuilder, Column, DAY, HOUR, MILLISECOND, MINUTE, Name, Origin, SECOND, Text,
     Timestamp, ValueRef,
 };
+use crate::format::{Encoder, Style};
 
 /// Noon on 15 January 2026. A day past the 12th shows which way round a date is written.
 const START: Timestamp = Timestamp(Timestamp::UNIX_EPOCH.0 + 20_468 * DAY + 12 * HOUR);
 const BATCH_ROWS: u64 = 4096;
+/// The most events that are played at once, and how long to wait when none is due.
+const PLAYED_ROWS: usize = 1000;
+const PLAYED_PAUSE: Duration = Duration::from_millis(10);
 const MOST_DEVICES: u32 = 10_000_000;
 const LEAST_MEAN_GAP_MS: f64 = 5.0;
 const LONGEST_SPAN_YEARS: f64 = 1000.0;
@@ -83,8 +89,9 @@ pub struct Generator {
     random: Rng,
     mean_gap_ms: f64,
     devices: Vec<Device>,
-    /// When each device sends next, in milliseconds since [`START`].
+    /// When each device sends next, in milliseconds since `start`.
     due: BinaryHeap<Reverse<(i64, u32)>>,
+    start: Timestamp,
     sent: u64,
 }
 
@@ -113,7 +120,38 @@ impl Generator {
         let devices = (0..fleet.devices).map(device).collect();
         let first = |number| Reverse(((mean_gap_ms * random.f64()) as i64, number));
         let due = (0..fleet.devices).map(first).collect();
-        Ok(Generator { fleet, random, mean_gap_ms, devices, due, sent: 0 })
+        Ok(Generator { fleet, random, mean_gap_ms, devices, due, start: START, sent: 0 })
+    }
+
+    /// Goes on for ever, whatever the fleet's count.
+    pub fn endless(self) -> Generator {
+        Generator { fleet: Fleet { count: u64::MAX, ..self.fleet }, ..self }
+    }
+
+    /// Begins the events at `start`, and hands them to `send`, as JSON Lines, once the clock has
+    /// reached their times.
+    pub fn play<E>(
+        self,
+        start: Timestamp,
+        mut send: impl FnMut(Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let encoder = Encoder::new(Style::Lines, None, Some(&self.fleet.kind.fields()));
+        for batch in (Generator { start, ..self }) {
+            let mut next = 0;
+            while next < batch.len() {
+                let now = Timestamp::from(SystemTime::now());
+                let due = batch.times[next..].partition_point(|time| *time <= now).min(PLAYED_ROWS);
+                if due == 0 {
+                    thread::sleep(PLAYED_PAUSE);
+                    continue;
+                }
+                let mut lines = Vec::new();
+                (next..next + due).for_each(|row| encoder.encode(&batch, row, &mut lines));
+                send(lines)?;
+                next += due;
+            }
+        }
+        Ok(())
     }
 
     /// The milliseconds from a device's event to its next. A sensor's silence is 6 to 18 seconds.
@@ -132,7 +170,7 @@ impl Generator {
         let Some(mut next) = self.due.peek_mut() else { return };
         let Reverse((since_start_ms, number)) = *next;
         next.0.0 += gap_ms;
-        let time = START.plus(since_start_ms * MILLISECOND);
+        let time = self.start.plus(since_start_ms * MILLISECOND);
         let (device, random) = (&mut self.devices[number as usize], &mut self.random);
         let columns = batch.row(time, Origin::default(), 1);
         let tenths = |value: f64| ValueRef::Float((value * 10.0).round() / 10.0);

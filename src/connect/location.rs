@@ -88,6 +88,15 @@ impl Location {
         self.dates
     }
 
+    /// What these options of a URL say about how to read a text.
+    pub fn text_options<'a>(
+        options: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<(Options, Option<&'static Encoding>), String> {
+        let mut location = Location::from(PathBuf::new());
+        options.into_iter().try_for_each(|(option, value)| location.set(option, value))?;
+        Ok((location.options, location.encoding))
+    }
+
     /// The options for one of this location's files, whose extension may give the format.
     pub(super) fn options_for(&self, file: &Path) -> Options {
         let file =

@@ -156,7 +156,7 @@ fn spelling<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Err
     })
 }
 
-fn read_compat<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Compat, D::Error> {
+pub(super) fn read_compat<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Compat, D::Error> {
     spelling(deserializer)?.parse().map_err(D::Error::custom)
 }
 
@@ -175,7 +175,7 @@ fn write_compat<S: Serializer>(compat: &Compat, serializer: S) -> Result<S::Ok, 
     })
 }
 
-fn read_functions<'de, D: Deserializer<'de>>(
+pub(super) fn read_functions<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<BTreeMap<Name, UserFunction>, D::Error> {
     let functions = BTreeMap::<Name, TextOrTable>::deserialize(deserializer)?;

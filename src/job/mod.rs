@@ -14,6 +14,7 @@ mod session;
 pub mod sinks;
 mod target;
 mod time;
+pub mod trial;
 mod unseen;
 
 pub use access::FileAccess;

@@ -2,6 +2,7 @@
 //! the changes come back. Sessions and live jobs are both built on this.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::clock::Marks;
 use crate::data::{Batch, Timestamp};
@@ -23,12 +24,19 @@ pub(super) struct Rounds {
 impl Rounds {
     /// `most_bytes` limits the results of one round.
     pub fn new(program: Program, workers: usize, most_bytes: usize) -> Result<Rounds, Failure> {
-        let (sinks, due) = (
-            vec![Sink::Collect(most_bytes / workers.max(1)); program.plan.outputs.len()],
-            vec![Timestamp::NEVER; program.plan.nodes.len()],
-        );
-        let program = Arc::new(program);
-        let workers = Computation::start(program.clone(), sinks, workers, Arc::default())?;
+        let sinks = vec![Sink::Collect(most_bytes / workers.max(1)); program.plan.outputs.len()];
+        Rounds::writing_to(program, workers, sinks, Arc::default())
+    }
+
+    /// With a sink for each output. Raising `stop` cuts a round short.
+    pub fn writing_to(
+        program: Program,
+        workers: usize,
+        sinks: Vec<Sink>,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Rounds, Failure> {
+        let (due, program) = (vec![Timestamp::NEVER; program.plan.nodes.len()], Arc::new(program));
+        let workers = Computation::start(program.clone(), sinks, workers, stop)?;
         Ok(Rounds { program, workers, gathered: vec![], rejects: vec![], due, round: 0 })
     }
 

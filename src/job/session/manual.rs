@@ -1,13 +1,15 @@
 //! A session in which the caller sets the watermark.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use super::records::{Event, Records};
 use super::{Changes, SessionError, SessionOptions};
-use crate::data::{Record, Ticks, Timestamp};
-use crate::dataflow::{Program, Revision};
+use crate::data::{Name, Record, Ticks, Timestamp};
+use crate::dataflow::{Program, Revision, Sink};
 use crate::job::clock::{Marks, not_before};
+use crate::job::rounds::Rounds;
 use crate::plan::Plan;
 
 /// How many events go to a worker at a time.
@@ -44,15 +46,25 @@ impl Receipt {
 
 impl Session {
     pub(super) fn new(plan: Arc<Plan>, options: SessionOptions) -> Result<Session, SessionError> {
-        let (pushed, revise_for) =
-            (vec![Vec::new(); plan.inputs.len()], options.revise_for.map(|ticks| ticks.max(0)));
+        let revise_for = options.revise_for.map(|ticks| ticks.max(0));
         let revision = if revise_for.is_some() { Revision::Retractions } else { Revision::None };
-        Ok(Session {
-            records: Records::new(plan, options, revision)?,
-            pushed,
-            watermark: Timestamp::DAWN,
-            revise_for,
-        })
+        Ok(Session::on(Records::new(plan, options, revision)?, revise_for))
+    }
+
+    /// A session of one worker whose rows are final, and go to `sinks`. Raising `stop` ends it.
+    pub(in crate::job) fn writing_to(
+        plan: Arc<Plan>,
+        references: &[(Name, Vec<Record>)],
+        sinks: Vec<Sink>,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Session, SessionError> {
+        let start = |program| Rounds::writing_to(program, 1, sinks, stop);
+        Ok(Session::on(Records::on(start, plan, references, Revision::None)?, None))
+    }
+
+    fn on(records: Records, revise_for: Option<Ticks>) -> Session {
+        let pushed = vec![Vec::new(); records.rounds.program.plan.inputs.len()];
+        Session { records, pushed, watermark: Timestamp::DAWN, revise_for }
     }
 
     /// Adds an event to the stream called `input`. Without `TIMESTAMP BY`, its time is now.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Change, Changes, SessionError, SessionOptions};
 use crate::data::{
-    Batch, BatchBuilder, Diff, Origin, Record, Shape, Timestamp, ValueRef, same_name,
+    Batch, BatchBuilder, Diff, Name, Origin, Record, Shape, Timestamp, ValueRef, same_name,
 };
-use crate::dataflow::{Program, Reject, Revision, net_changes};
+use crate::dataflow::{Failure, Program, Reject, Revision, net_changes};
 use crate::job::clock::Marks;
 use crate::job::rounds::Rounds;
 use crate::plan::{NodeId, Output, Plan};
@@ -31,10 +31,21 @@ impl Records {
         options: SessionOptions,
         revision: Revision,
     ) -> Result<Records, SessionError> {
+        let start = |program| Rounds::new(program, options.workers, usize::MAX);
+        Records::on(start, plan, &options.references, revision)
+    }
+
+    /// On the rounds that `start` begins, once the reference data is loaded.
+    pub(super) fn on(
+        start: impl FnOnce(Program) -> Result<Rounds, Failure>,
+        plan: Arc<Plan>,
+        references: &[(Name, Vec<Record>)],
+        revision: Revision,
+    ) -> Result<Records, SessionError> {
         let program = Program::new(plan.clone(), &vec![None; plan.inputs.len()], revision);
         let mut rejects = Vec::new();
         for (at, input) in plan.inputs.iter().enumerate().filter(|(_, input)| input.is_reference) {
-            let given = options.references.iter().find(|(name, _)| same_name(name, &input.name));
+            let given = references.iter().find(|(name, _)| same_name(name, &input.name));
             let (_, rows) =
                 given.ok_or_else(|| SessionError::MissingReference(input.name.clone()))?;
             let event = |(position, record): (u64, &Record)| Event {
@@ -51,7 +62,7 @@ impl Records {
             );
             program.load_reference(at, Timestamp::DAWN, &[table], &mut rejects);
         }
-        let mut rounds = Rounds::new(program, options.workers, usize::MAX)?;
+        let mut rounds = start(program)?;
         rounds.rejects = rejects;
         Ok(Records { rounds, positions: 0 })
     }

@@ -56,9 +56,15 @@ impl Job {
         if Project::is_named_by(target) {
             return Project::load(target)?.job();
         }
+        let (definition, file) = Job::read_definition(target)?;
+        Job::new(definition, file)
+    }
+
+    /// What a query file or a `.toml` job defines, and the file that its paths are relative to.
+    pub fn read_definition(target: &Path) -> Result<(Definition, &Path), SetupError> {
         if !target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             let definition = Definition { query_file: Some(target.into()), ..Default::default() };
-            return Job::new(definition, Path::new(""));
+            return Ok((definition, Path::new("")));
         }
         let text = read_text(target)?;
         // The faulty line is not quoted, as a URL in it may hold a password.
@@ -67,7 +73,7 @@ impl Job {
             let (line, column) = Span { start, end: start }.line_and_column(&text);
             SetupError::Job(format!("{}:{line}:{column}: {}", target.display(), error.message()))
         })?;
-        Job::new(definition, target)
+        Ok((definition, target))
     }
 
     /// The job that `definition` describes, which is the content of `file`.

@@ -1,0 +1,112 @@
+//! `freshet serve`
+
+mod demo;
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use tokio_rustls::TlsAcceptor;
+
+use super::client::variable;
+use super::{Failure, Status, console};
+use crate::api::{Listening, Settings, local, tls};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where hubs, jobs and results are kept [default: ~/.local/share/freshet]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The address and port. Port 0 takes any that is free
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7410", value_parser = address)]
+    listen: SocketAddr,
+    /// The only folder that jobs may read and write [default: none]
+    #[arg(long, value_name = "DIR")]
+    files: Option<PathBuf>,
+    /// Serve HTTPS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Allow plain HTTP beyond loopback, because a proxy in front does TLS
+    #[arg(long)]
+    behind_proxy: bool,
+    /// Feed made-up sensors through the example jobs, in a temporary folder unless --data is given
+    #[arg(long)]
+    demo: bool,
+}
+
+pub fn main(arguments: Arguments) -> Result<Status, Failure> {
+    let failed = |cause: &dyn std::fmt::Display| Failure::new(Status::Failed, cause);
+    let (tls, token) = (arguments.tls()?, variable("FRESHET_TOKEN"));
+    let Arguments { data, listen, files, demo, .. } = arguments;
+    let stage = demo.then(demo::Stage::new).transpose().map_err(|error| failed(&error))?;
+    let data = data.or(stage.as_ref().map(demo::Stage::data));
+    let data = data.or_else(|| local::user_folder("XDG_DATA_HOME", ".local/share"));
+    let data = data.ok_or_else(|| Failure::new(Status::BadUsage, "give a folder with --data"))?;
+    let has_demo_files = files.is_none();
+    let files = files.or(stage.as_ref().map(demo::Stage::files));
+    log_to_standard_error();
+    let server = Listening::start(Settings { data, listen, files, tls, token });
+    let server = server.map_err(|error| failed(&error))?;
+    let advice = demo.then(|| demo::start(&server, has_demo_files)).transpose();
+    let advice = advice.map_err(|error| failed(&error))?.unwrap_or_default();
+    console::print(format!("listening on {}\n{advice}", server.url()))?;
+    server.serve();
+    Ok(Status::Done)
+}
+
+impl Arguments {
+    fn tls(&self) -> Result<Option<TlsAcceptor>, Failure> {
+        let is_local = self.listen.ip().to_canonical().is_loopback();
+        match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
+            Some((certificate, key)) => tls::acceptor(certificate, key).map(Some),
+            None if is_local || self.behind_proxy => Ok(None),
+            None => Err(format!(
+                "{} is beyond loopback, where plain HTTP would expose tokens; add --tls-cert and \
+                 --tls-key, or --behind-proxy if a proxy in front does TLS",
+                self.listen
+            )),
+        }
+        .map_err(|cause| Failure::new(Status::BadUsage, cause))
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
+    numeric.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:7410")
+}
+
+/// Text for a person, and JSON Lines for a collector.
+fn log_to_standard_error() {
+    let logs = tracing_subscriber::fmt().with_writer(io::stderr).log_internal_errors(false);
+    if io::stderr().is_terminal() {
+        logs.with_target(false).init();
+    } else {
+        logs.json().flatten_event(true).init();
+    }
+    std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "this is a bug in Freshet")));
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use crate::cli::Command;
+
+    fn is_allowed(options: &str) -> bool {
+        let words = ["freshet", "serve"].into_iter().chain(options.split_whitespace());
+        let Command::Serve(arguments) = Command::parse_from(words) else { unreachable!() };
+        arguments.tls().is_ok()
+    }
+
+    #[test]
+    fn plain_http_goes_beyond_loopback_only_behind_a_proxy() {
+        assert!(["", "--listen [::1]:1", "--listen localhost:1"].into_iter().all(is_allowed));
+        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"] {
+            assert!(!is_allowed(&format!("--listen {address}")));
+            assert!(is_allowed(&format!("--listen {address} --behind-proxy")));
+        }
+    }
+}
