@@ -118,13 +118,13 @@ impl Subscriber {
     }
 
     fn read(&mut self) -> Result<Vec<u8>, ApiError> {
-        let page = self.page()?;
+        let page = self.page();
         // After the read, so that nothing committed since a revocation gets out.
         self.server.tokens.confirm(&self.caller)?;
         if !Arc::ptr_eq(&self.server.jobs.journal(&self.job)?, &self.journal) {
             return Err(ApiError::not_found(format!("the job `{}` was deleted", self.job)));
         }
-        let mut events = Vec::new();
+        let (page, mut events) = (page?, Vec::new());
         for (sequence, _, commit) in &page.commits {
             let seen = if *sequence == self.next.sequence { self.next.index } else { 0 };
             for (index, change) in commit.changes.iter().enumerate().skip(seen) {

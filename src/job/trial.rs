@@ -108,7 +108,7 @@ impl Trial {
         let stop = spending.budget.stop.clone();
         let mut session = Session::writing_to(plan.clone(), &references, sinks, stop)?;
         // Reference rows have positions of their own, so what they set aside is taken first.
-        let of_references = session.advance_to(Timestamp::DAWN)?.rejects;
+        let of_references = spending.outcome(session.advance_to(Timestamp::DAWN))?.rejects;
         rejects.extend(of_references.into_iter().map(|reject| set_aside(reject, &[])));
         let (arrival, mut pushed) = (SystemTime::now().into(), Vec::new());
         for (given, event) in streams {
@@ -116,7 +116,8 @@ impl Trial {
             session.push_at(given.0.input, event, arrival)?;
             pushed.push(given);
         }
-        rejects.extend(session.finish()?.rejects.into_iter().map(|it| set_aside(it, &pushed)));
+        let of_events = spending.outcome(session.finish())?.rejects;
+        rejects.extend(of_events.into_iter().map(|it| set_aside(it, &pushed)));
         rejects.iter().for_each(|it| spending.add(it.message.len() + it.event.map_or(0, str::len)));
         spending.check()?;
         let outputs =
@@ -190,6 +191,11 @@ impl Spending {
         let rows = self.rows.fetch_add(1, Relaxed) + 1;
         let bytes = self.bytes.fetch_add(bytes, Relaxed) + bytes;
         self.budget.stop.fetch_or(rows > self.budget.rows || bytes > self.budget.bytes, Relaxed);
+    }
+
+    /// A worker that was told to stop reports a failure, which is none.
+    fn outcome<T>(&self, result: Result<T, SessionError>) -> Result<T, TrialError> {
+        self.check().and(result.map_err(TrialError::from))
     }
 
     fn check(&self) -> Result<(), TrialError> {
