@@ -65,7 +65,7 @@ impl Layout {
     /// The text of the event at `start`, good or bad, or as much of it as `bytes` holds.
     pub fn event<'a>(&self, bytes: &'a [u8], start: usize) -> &'a [u8] {
         let end = match &self.kind {
-            Kind::Json(framing) => framing.end_of_event(bytes, start),
+            Kind::Json(framing) => framing.end_of_any_event(bytes, start),
             Kind::Csv(header) => header.end_of_row(bytes, start),
         };
         bytes[start..end.unwrap_or(bytes.len())].trim_ascii_end()

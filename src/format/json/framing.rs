@@ -68,6 +68,15 @@ impl Framing {
         end_of_event(bytes, start, self.in_array)
     }
 
+    /// As [`Self::end_of_event`], but a sound event ends at its brace however it is indented.
+    pub fn end_of_any_event(&self, bytes: &[u8], start: usize) -> Option<usize> {
+        let mut parser = Jiter::new(&bytes[start..]);
+        if bytes[start..].starts_with(b"{") && parser.next_skip().is_ok() {
+            return Some(start + parser.current_index());
+        }
+        self.end_of_event(bytes, start)
+    }
+
     /// Where the first event at or after `from` is likely to start.
     pub fn guess(&self, window: Window, from: usize) -> Option<usize> {
         let found = match &self.separator {
