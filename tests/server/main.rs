@@ -7,6 +7,8 @@ mod hubs;
 mod jobs;
 mod limits;
 mod query;
+mod run;
+mod sinks;
 #[path = "../support/mod.rs"]
 mod support;
 
