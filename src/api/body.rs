@@ -3,15 +3,15 @@
 use std::io::Read;
 use std::pin::pin;
 
+use bytes::{Buf, BufMut};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
-use warp::Buf;
 use warp::http::{HeaderMap, StatusCode, header};
 
 use super::Server;
 use super::error::ApiError;
-use super::limits::{BODY_BYTES, BODY_TIME, PATIENCE, Share};
+use super::limits::{BODY_BYTES, BODY_TIME, PATIENCE, Quota, Share};
 use super::request::{header_text, off_thread};
 
 /// A whole body, decompressed.
@@ -46,13 +46,10 @@ pub async fn read(
         }
     };
     let packed = receive(server, headers, chunks).await?;
-    let mut room = server.quotas.body_bytes.take(BODY_BYTES)?;
-    off_thread(move || {
-        let bytes = match is_gzip {
-            true => inflate(MultiGzDecoder::new(&packed.bytes[..])),
-            false => inflate(ZlibDecoder::new(&packed.bytes[..])),
-        }?;
-        Ok(Body { share: room.split(bytes.len()).ok_or_else(too_large)?, bytes })
+    let quota = server.quotas.body_bytes.clone();
+    off_thread(move || match is_gzip {
+        true => inflate(MultiGzDecoder::new(&packed.bytes[..]), &quota),
+        false => inflate(ZlibDecoder::new(&packed.bytes[..]), &quota),
     })
     .await
 }
@@ -63,34 +60,45 @@ async fn receive(
     chunks: impl Chunks,
 ) -> Result<Body, ApiError> {
     let length = header_text(headers, header::CONTENT_LENGTH.as_str())?;
-    let length = length.and_then(|length| length.parse::<u64>().ok()).unwrap_or(0);
-    if length > BODY_BYTES as u64 {
-        return Err(too_large());
-    }
+    let length = length.and_then(|length| length.parse().ok()).unwrap_or(0);
     let (quota, deadline) = (&server.quotas.body_bytes, Instant::now() + BODY_TIME);
-    let mut body = Body { share: quota.take(length as usize)?, bytes: Vec::new() };
-    body.bytes.reserve_exact(length as usize);
-    let mut chunks = pin!(chunks);
+    let (mut body, mut chunks) = (Body::with_room(length, quota)?, pin!(chunks));
     loop {
         let next = timeout_at(deadline.min(Instant::now() + PATIENCE), chunks.next()).await;
         let Some(chunk) = next.map_err(|_| too_slow())? else { return Ok(body) };
-        let chunk = chunk.map_err(|_| ApiError::invalid("the body was cut short"))?;
-        let length = body.bytes.len() + chunk.remaining();
-        if length > BODY_BYTES {
-            return Err(too_large());
-        } else if length > body.share.num_permits() {
-            body.share.merge(quota.take(length - body.share.num_permits())?);
-        }
-        bytes::BufMut::put(&mut body.bytes, chunk);
+        body.add(chunk.map_err(|_| ApiError::invalid("the body was cut short"))?, quota)?;
     }
 }
 
-/// Gives at most one byte more than a body may have.
-fn inflate(decoder: impl Read) -> Result<Vec<u8>, ApiError> {
-    let mut bytes = Vec::new();
-    let read = decoder.take(BODY_BYTES as u64 + 1).read_to_end(&mut bytes);
-    read.map_err(|error| ApiError::invalid(format!("the body cannot be decompressed: {error}")))?;
-    Ok(bytes)
+fn inflate(mut decoder: impl Read, quota: &Quota) -> Result<Body, ApiError> {
+    let damaged = |error| ApiError::invalid(format!("the body cannot be decompressed: {error}"));
+    let (mut body, mut chunk) = (Body::with_room(0, quota)?, [0; 32 << 10]);
+    loop {
+        match decoder.read(&mut chunk).map_err(damaged)? {
+            0 => return Ok(body),
+            length => body.add(&chunk[..length], quota)?,
+        }
+    }
+}
+
+impl Body {
+    fn with_room(length: usize, quota: &Quota) -> Result<Body, ApiError> {
+        if length > BODY_BYTES {
+            return Err(too_large());
+        }
+        Ok(Body { share: quota.take(length)?, bytes: Vec::with_capacity(length) })
+    }
+
+    fn add(&mut self, chunk: impl Buf, quota: &Quota) -> Result<(), ApiError> {
+        let length = self.bytes.len() + chunk.remaining();
+        if length > BODY_BYTES {
+            return Err(too_large());
+        } else if length > self.share.num_permits() {
+            self.share.merge(quota.take(length - self.share.num_permits())?);
+        }
+        self.bytes.put(chunk);
+        Ok(())
+    }
 }
 
 fn too_large() -> ApiError {

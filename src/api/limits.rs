@@ -16,7 +16,7 @@ pub const HEAD_BYTES: usize = 64 << 10;
 /// Open connections, if the process may open twice as many files.
 pub const CONNECTIONS: usize = 10_000;
 /// Requests that are being worked on, other than sends and streams.
-pub const CALLS: usize = 64;
+pub const CALLS: usize = 128;
 /// Open streams of changes.
 pub const SUBSCRIBERS: usize = 256;
 /// Hubs.
@@ -41,6 +41,7 @@ pub const QUERY_ROWS: usize = 100_000;
 pub const QUERY_BYTES: usize = 64 << 20;
 
 /// A limit on how much of something is in use at once. Nothing ever waits for it.
+#[derive(Clone)]
 pub struct Quota {
     free: Arc<Semaphore>,
     size: usize,

@@ -1,7 +1,8 @@
 //! The commands that call a server, its backup, and its demo.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
@@ -40,6 +41,25 @@ fn files_are_sent_in_order_and_read_back() {
     assert_has(&server.run("hub show s", 0).0, &["\"events\": 12003", "\"g\""]);
     server.run("hub delete s", 0);
     assert_eq!(server.run("hub list", 0).0, "");
+}
+
+#[test]
+fn a_pipe_is_sent_as_it_comes() {
+    let server = with_job(json!({ "query": "SELECT CAST(n AS bigint) AS n INTO out FROM s" }));
+    let mut sender =
+        server.command("hub send s --key-field id").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut pipe, mut tail) =
+        (sender.stdin.take().unwrap(), server.command("job tail j").spawn().unwrap());
+    pipe.write_all(b"id,n\na,1\nb,2").unwrap();
+    let mut tailed = BufReader::new(tail.stdout.take().unwrap()).lines();
+    assert_has(&tailed.next().unwrap().unwrap(), &[r#"{"row":{"n":1},"#]);
+    pipe.write_all(b"0\n,3\nb,4").unwrap();
+    drop(pipe);
+    let ended = sender.wait_with_output().unwrap();
+    assert_has(&String::from_utf8_lossy(&ended.stderr), &["standard input:4", "sent 3 events"]);
+    server.await_rows("j", "out", column("n", [1, 20, 4]));
+    server.run("job delete j", 0);
+    assert_has(&String::from_utf8_lossy(&tail.wait_with_output().unwrap().stderr), &["no job"]);
 }
 
 #[test]

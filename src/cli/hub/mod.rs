@@ -2,10 +2,11 @@
 
 mod read;
 mod send;
+mod sender;
 
 use serde_json::{Value, json};
 
-pub use self::send::Sender;
+pub use self::sender::Sender;
 use super::client::{Client, route};
 use super::{Failure, Status, console};
 

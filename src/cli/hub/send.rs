@@ -3,17 +3,17 @@
 //! Invariant: events are sent in the order that they were read, each once. Gathering a key's events
 //! would make fewer requests, but the first key would move time on and make the others late.
 
+use std::fs;
 use std::time::Instant;
 
-use serde::de::IgnoredAny;
-
-use crate::cli::client::{CallError, Client, patiently, route};
+use super::Sender;
+use crate::cli::client::Client;
 use crate::cli::console::{count, tell};
 use crate::cli::{Failure, Status};
-use crate::connect::{FileInput, Location, Locator};
+use crate::connect::{self, FileInput, Location, News, Piece, Tail};
 use crate::data::{Name, ValueRef};
-use crate::format::Events;
 use crate::format::json::write_value;
+use crate::format::{Decoder, Events, Format, Options, line_ends};
 
 /// A batch is sent once it has this many bytes, however few its events.
 const BATCH_BYTES: usize = 1 << 20;
@@ -40,32 +40,14 @@ pub struct Arguments {
     batch: usize,
 }
 
-/// Sends batches to one hub. A batch whose answer is lost is sent again, and stored once.
-pub struct Sender {
-    client: Client,
-    hub: String,
-    partition: Option<u32>,
-    /// Tells this sender's idempotency keys from all others.
-    identity: u128,
-    batches: u64,
+enum Input {
+    Files(FileInput),
+    /// It may never end, so its events are sent as they come.
+    Pipe(Tail),
 }
 
-impl Sender {
-    pub fn new(client: Client, hub: &str, partition: Option<u32>) -> Sender {
-        Sender { client, hub: hub.into(), partition, identity: fastrand::u128(..), batches: 0 }
-    }
-
-    /// Returns once the JSON `lines` are on the server's disk.
-    pub fn send(&mut self, lines: &[u8], key: Option<String>) -> Result<(), CallError> {
-        self.batches += 1;
-        let label = format!("{:x}-{}", self.identity, self.batches);
-        let headers = [("content-type", "application/x-ndjson"), ("idempotency-key", &label)];
-        let place = [("key", key), ("partition", self.partition.map(|it| it.to_string()))];
-        let route = route(&["hubs", &self.hub, "events"], &place);
-        let attempt = || self.client.json(self.client.call("POST", &route, &headers, lines)?);
-        patiently(attempt).map(|IgnoredAny| ())
-    }
-}
+/// An event's file and line.
+type Located = Result<(String, u64), connect::Error>;
 
 struct Upload<'a> {
     arguments: &'a Arguments,
@@ -85,12 +67,14 @@ pub fn main(client: Client, arguments: Arguments) -> Result<Status, Failure> {
         return Err(Failure::new(Status::BadUsage, format!("{input}: {cause}")));
     }
     // All are opened first, so that a misspelt name leaves nothing half sent.
-    let inputs = arguments.inputs.iter().map(|input| FileInput::open(input, 0));
-    let inputs: Vec<_> = inputs.collect::<Result<_, _>>()?;
+    let inputs: Vec<_> = arguments.inputs.iter().map(Input::open).collect::<Result<_, _>>()?;
     let (sender, key) = (Sender::new(client, hub, arguments.partition), arguments.key.clone());
     let mut upload =
         Upload { arguments: &arguments, sender, lines: vec![], waiting: 0, key, sent: 0, bad: 0 };
-    let result = inputs.iter().try_for_each(|it| upload.file(it)).and_then(|()| upload.flush());
+    let result = inputs.into_iter().try_for_each(|input| match input {
+        Input::Files(files) => upload.files(&files),
+        Input::Pipe(pipe) => upload.pipe(pipe),
+    });
     let seconds = started.elapsed().as_secs_f64();
     tell(format!("sent {} to {hub} in {seconds:.2} s", count(upload.sent, "event")));
     result?;
@@ -101,27 +85,71 @@ pub fn main(client: Client, arguments: Arguments) -> Result<Status, Failure> {
     Ok(Status::EventsSetAside)
 }
 
+impl Input {
+    fn open(location: &Location) -> Result<Input, connect::Error> {
+        let is_redirected = || fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.is_file());
+        match location.is_standard() && !is_redirected() {
+            true => Tail::open(location).map(Input::Pipe),
+            false => FileInput::open(location, 0).map(Input::Files),
+        }
+    }
+}
+
 impl Upload<'_> {
-    fn file(&mut self, input: &FileInput) -> Result<(), Failure> {
-        let key_path = self.arguments.key_field.iter().map(|field| vec![field.clone()]);
-        let paths: Vec<_> = [vec![]].into_iter().chain(key_path).collect();
-        let (mut reader, mut locator, mut start) = (input.reader(&paths), input.locator(), None);
+    /// What is decoded: the whole event, and then its key.
+    fn paths(&self) -> Vec<Vec<Name>> {
+        let key = self.arguments.key_field.iter().map(|field| vec![field.clone()]);
+        [vec![]].into_iter().chain(key).collect()
+    }
+
+    fn files(&mut self, input: &FileInput) -> Result<(), Failure> {
+        let (mut reader, mut locator, mut start) =
+            (input.reader(&self.paths()), input.locator(), None);
         for chunk in 0..input.chunks().len() {
             let events = reader.read(chunk, start)?;
             start = Some(events.stop);
-            for (position, cause) in &events.bad {
-                self.leave_out(&mut locator, *position, cause)?;
-            }
-            self.add(&events, &mut locator)?;
+            self.add(&events, &mut |at| locator.place(at).map(|it| (it.file, it.line)))?;
         }
-        Ok(())
+        self.flush()
     }
 
-    fn add(&mut self, events: &Events, locator: &mut Locator) -> Result<(), Failure> {
+    fn pipe(&mut self, pipe: Tail) -> Result<(), Failure> {
+        let (mut decoder, mut result) = (Decoder::new(&self.paths()), Ok(()));
+        pipe.follow(|news| {
+            if let News::Events(piece) = news {
+                result = self.piece(piece, &mut decoder);
+            }
+            result.is_ok()
+        })?;
+        result
+    }
+
+    fn piece(&mut self, piece: Piece, decoder: &mut Decoder) -> Result<(), Failure> {
+        let Piece { file, line, json, bad } = piece;
+        for (place, cause) in bad {
+            self.leave_out(|| Ok((place.file, place.line)), &cause)?;
+        }
+        let options = Options { format: Some(Format::Json), ..Options::default() };
+        let events = decoder.decode_all(&json, &options);
+        let events = events.map_err(|cause| connect::Error::new(&file, cause))?;
+        self.add(&events, &mut |at| {
+            Ok((file.clone(), line + line_ends(&json, at as usize) as u64))
+        })?;
+        self.flush()
+    }
+
+    fn add(
+        &mut self,
+        events: &Events,
+        locate: &mut dyn FnMut(u64) -> Located,
+    ) -> Result<(), Failure> {
+        for (position, cause) in &events.bad {
+            self.leave_out(|| locate(*position), cause)?;
+        }
         for (row, position) in events.positions.iter().enumerate() {
             if let Some(keys) = events.columns.get(1) {
                 let Some(key) = key_text(keys.get(row)) else {
-                    self.leave_out(locator, *position, "it has nothing in the key's field")?;
+                    self.leave_out(|| locate(*position), "it has nothing in the key's field")?;
                     continue;
                 };
                 if self.key.as_ref() != Some(&key) {
@@ -148,16 +176,11 @@ impl Upload<'_> {
         Ok(())
     }
 
-    fn leave_out(
-        &mut self,
-        locator: &mut Locator,
-        position: u64,
-        cause: &str,
-    ) -> Result<(), Failure> {
+    fn leave_out(&mut self, locate: impl FnOnce() -> Located, cause: &str) -> Result<(), Failure> {
         self.bad += 1;
         if self.bad <= SHOWN_BAD {
-            let place = locator.place(position)?;
-            tell(format!("warning: {}:{}: {cause}", place.file, place.line));
+            let (file, line) = locate()?;
+            tell(format!("warning: {file}:{line}: {cause}"));
         }
         Ok(())
     }

@@ -111,12 +111,14 @@ struct Stream {
 }
 
 impl Stream {
-    /// Prints changes until there have been enough, or the connection ends. The server ends it
-    /// after an `error` event, whose cause the next attempt meets again.
+    /// Prints changes until there have been enough, or the connection ends.
     fn print(&mut self, mut events: BufReader<impl Read>) -> Result<(), Failure> {
         let (mut event, mut changes) = (String::new(), String::new());
         while self.left > 0 && events.read_line(&mut event).is_ok_and(|bytes| bytes > 0) {
             if event.ends_with("\n\n") {
+                if let Some(answer) = event.strip_prefix("event: error\ndata: ") {
+                    return self.flush(&mut changes).and(Err(ended_by(answer)));
+                }
                 self.take(&event, &mut changes);
                 event.clear();
             }
@@ -143,6 +145,11 @@ impl Stream {
         }
         Ok(())
     }
+}
+
+fn ended_by(answer: &str) -> Failure {
+    let answer: Value = serde_json::from_str(answer).unwrap_or_default();
+    Failure::new(Status::Failed, answer["error"]["message"].as_str().unwrap_or("the stream ended"))
 }
 
 impl Output {
