@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::data::{SECOND, Ticks, Timestamp};
-use crate::dataflow::Revision;
 use crate::job::clock::{Marks, Moment, Progress};
 use crate::job::journal::{ChangeRows, Commit, OutputCommit, StoredReject};
 use crate::job::live::engine::{Engine, ROUND_BYTES};
@@ -125,8 +124,7 @@ impl Supervisor {
         let limits: Vec<_> =
             due.iter().enumerate().map(|(part, due)| self.limit(part, *due)).collect();
         self.state.uptime = self.began.1 + (self.began.0.elapsed().as_nanos() / 100) as Ticks;
-        let span = if self.shared.spec.revision == Revision::None { 0 } else { self.state.span };
-        let moment = Moment { wall: now(), uptime: self.state.uptime };
+        let (moment, span) = (Moment { wall: now(), uptime: self.state.uptime }, self.state.span);
         self.state.clocks.tick(&self.shared.spec.timing, moment, &self.progress, &limits, span);
 
         let watermarks: Vec<_> =
