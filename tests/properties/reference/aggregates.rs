@@ -58,7 +58,7 @@ pub(super) fn aggregate(
             Value::Int(sum.try_into().map_err(|_| Fault::new("the sum overflows"))?)
         }
         Aggregate::Sum => cast::finite(rounded_sum(&values))?,
-        Aggregate::Avg => cast::finite(rounded_sum(&values) / values.len() as f64)?,
+        Aggregate::Avg => cast::finite(mean(&values))?,
         Aggregate::Spread { sample: true, .. } if values.len() == 1 => Value::Null,
         Aggregate::Spread { sample, root } => {
             let deviation = deviation(&values, values.len() - usize::from(*sample));
@@ -102,6 +102,13 @@ fn nearest_float(units: BigInt, scale: u64) -> f64 {
 
 fn rounded_sum(numbers: &[&Value]) -> f64 {
     nearest_float(exact_sum(numbers), SCALE)
+}
+
+/// A sum can be too large for a float when its mean is not.
+fn mean(numbers: &[&Value]) -> f64 {
+    let halvings = if rounded_sum(numbers).is_finite() { 0 } else { 64 };
+    let sum = nearest_float(exact_sum(numbers), SCALE + halvings);
+    sum / numbers.len() as f64 * 2f64.powi(halvings as i32)
 }
 
 fn deviation(numbers: &[&Value], divisor: usize) -> f64 {
