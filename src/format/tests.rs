@@ -85,6 +85,15 @@ fn a_bad_event_in_an_array_costs_only_itself() {
 }
 
 #[test]
+fn the_text_of_a_good_json_event_has_nothing_that_follows_it() {
+    for after in [&b", {\"a\":2}"[..], b",\n", b"\"\n{", b"}}", b"\xff\xff", b"\x1a"] {
+        let text = [br#"{"a":1}"#, after].concat();
+        let layout = Layout::of(&text, true, &Options::default()).unwrap();
+        assert_eq!(layout.event(&text, 0), br#"{"a":1}"#, "{}", text.escape_ascii());
+    }
+}
+
+#[test]
 fn paths_match_in_any_case_and_may_overlap() {
     let paths = [vec![], vec!["A"], vec!["a", "B"], vec!["a", "b"], vec!["a", "b", "c"]];
     let paths = paths.map(|path| path.into_iter().map(Name::from).collect());
