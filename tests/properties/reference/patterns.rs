@@ -24,8 +24,7 @@ struct Path {
 }
 
 impl Path {
-    /// All that the rest of the match depends on.
-    fn outlook(&self) -> (usize, Vec<Option<Value>>) {
+    fn outlook(&self) -> Outlook {
         (self.variables.len(), self.registers.clone())
     }
 
@@ -98,7 +97,7 @@ impl Search<'_, '_> {
         term: &Term,
         (least, most): Counts,
         path: &Path,
-        tried: &mut BTreeSet<(Counts, (usize, Vec<Option<Value>>))>,
+        tried: &mut BTreeSet<(Counts, Outlook)>,
     ) -> Vec<Path> {
         let mut ways = Vec::new();
         if !tried.insert(((least, most), path.outlook())) {
@@ -132,6 +131,9 @@ impl Search<'_, '_> {
         self.evaluator.attempt(row.place(), |this| this.passes(condition, &row))?.then_some(path)
     }
 }
+
+/// All that the rest of a match depends on: the number of rows taken, and the registers.
+type Outlook = (usize, Vec<Option<Value>>);
 
 /// The least and the most times that a term must still match.
 type Counts = (usize, Option<usize>);
