@@ -117,7 +117,8 @@ fn damage_to_a_journal_fails_only_its_job() {
 fn send_until_refused(server: &Server, load: &mut Load) {
     let refusal = (0..100).find_map(|_| {
         load.top_up();
-        let mut answers = load.to_send().into_iter().map(|batch| load.send(server, batch).unwrap());
+        let mut answers =
+            load.next_sends().into_iter().map(|batch| load.send(server, batch).unwrap());
         answers.find(|answer| answer.status >= 300)
     });
     let refusal = refusal.expect("the disk never filled");

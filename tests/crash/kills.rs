@@ -85,7 +85,7 @@ impl Trial {
         let (last_step, delay) = (rng.usize(..STEPS), Duration::from_micros(rng.u64(..20_000)));
         let (pause, change_at) = (Duration::from_millis(rng.u64(..60)), rng.usize(..STEPS / 2));
         load.top_up();
-        let queue = Mutex::new(load.to_send().into_iter());
+        let queue = Mutex::new(load.next_sends().into_iter());
         let send = || {
             while let Some(number) = { queue.lock().unwrap().next() } {
                 steps.fetch_add(1, Relaxed);

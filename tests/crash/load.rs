@@ -80,7 +80,7 @@ impl Load {
     }
 
     /// The batches that are not acknowledged, in order, and before them a few that are.
-    pub fn to_send(&mut self) -> Vec<usize> {
+    pub fn next_sends(&mut self) -> Vec<usize> {
         let (done, open): (Vec<_>, Vec<_>) =
             (0..self.batches.len()).partition(|number| self.batches[*number].is_acknowledged());
         (0..2).filter_map(|_| self.rng.choice(&done).copied()).chain(open).collect()
@@ -102,7 +102,7 @@ impl Load {
 
     /// Sends all that is open to a server that is well.
     pub fn flush(&mut self, http: &Http) {
-        for number in self.to_send() {
+        for number in self.next_sends() {
             let answer = self.send(http, number).unwrap();
             assert!(answer.status < 300, "{answer:?}");
         }
