@@ -91,7 +91,13 @@ pub fn rows(request: &Request) -> Answer {
             return Err(ApiError::invalid("`open=true` goes with no parameter but `limit`"));
         }
         Some(true) => request.server.jobs.open_rows(&request.name, output, query.limit)?,
-        _ => journal.rows(output, query)?,
+        _ => {
+            // Asked first, so that the rows are at least as new. The output may be an old query's.
+            let known =
+                request.server.jobs.watermark(&request.name, output).unwrap_or(Timestamp::DAWN);
+            let page = journal.rows(output, query)?;
+            RowsPage { watermark: page.watermark.max(known), ..page }
+        }
     };
     typed("application/json", write_rows(page))
 }

@@ -152,7 +152,7 @@ impl Joiner {
             true => {
                 waiting.left.insert(waiting.left.partition_point(|l| l.deadline <= deadline), left)
             }
-            false => waiting.left.push_back(left),
+            false => timeline::enqueue(&mut waiting.left, left),
         }
     }
 

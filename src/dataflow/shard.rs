@@ -47,19 +47,16 @@ pub(super) fn split<'scope>(
     (keys, columns): (&[Expr], &[Expr]),
     finish: impl Fn(&[Arc<Column>], &mut Batch) + 'static,
 ) -> Stream<'scope, Epoch, Vec<Shard>> {
-    let (workers, width, exprs) =
-        (rows.scope().peers() as u64, keys.len(), [keys, columns].concat());
+    let (workers, width, exprs) = (rows.scope().peers(), keys.len(), [keys, columns].concat());
     expand(rows, site, move |site, batch| {
         let mut batch = site.select(&batch, &[], &exprs);
         let keys: Vec<_> = batch.columns.drain(..width).collect();
         finish(&keys, &mut batch);
         let hashes = Arc::new(key::hash_rows(&keys, batch.len()));
-        let mut shares = vec![Vec::new(); workers as usize];
-        shares.iter_mut().for_each(|rows| rows.reserve(batch.len() / workers as usize * 9 / 8));
+        let mut shares = vec![Vec::new(); workers];
+        shares.iter_mut().for_each(|rows| rows.reserve(batch.len() / workers * 9 / 8));
         for row in batch.rows_in_order() {
-            // Hash tables use the lowest and the highest bits, so this takes the middle ones.
-            let worker = (u64::from((hashes[row as usize] >> 24) as u32) * workers) >> 32;
-            shares[worker as usize].push(row);
+            shares[owner_of(hashes[row as usize], workers)].push(row);
         }
         let shard = |(worker, rows)| Shard {
             worker,
@@ -71,6 +68,13 @@ pub(super) fn split<'scope>(
         };
         [(0..).zip(shares).filter(|(_, rows)| !rows.is_empty()).map(shard).collect()]
     })
+}
+
+/// The worker that owns a key. Hash tables use the lowest and the highest bits of its hash, so this
+/// takes the middle ones.
+#[inline(always)]
+pub(super) fn owner_of(hash: u64, workers: usize) -> usize {
+    ((u64::from((hash >> 24) as u32) * workers as u64) >> 32) as usize
 }
 
 /// Takes each shard to its worker.

@@ -4,8 +4,8 @@
 //! once the last window that holds it has ended.
 //!
 //! ```text
-//! tumbling, hopping, snapshot:  rows ─ fold into panes ─▶ differential sums them ─▶ windows
-//! sliding, session:             rows ─────────────── exchange by key ─────────────▶ windows
+//! tumbling, hopping:           rows ─ fold into panes ─▶ differential sums them ─▶ windows
+//! sliding, snapshot, session:  rows ─────────────── exchange by key ─────────────▶ windows
 //! ```
 
 mod moving;
@@ -29,11 +29,12 @@ pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> R
     let inputs = results.0.inputs().to_vec();
     let columns = (0..group.keys.len() + group.calls.len()).collect();
     match group.window {
-        Window::Snapshot => panes::windows(rows, site, group, results, panes::Grid::INSTANTS),
         Window::Hopping { size, hop, offset } => {
             panes::windows(rows, site, group, results, panes::Grid { size, hop, offset })
         }
-        Window::Sliding(size) => {
+        Window::Sliding(_) | Window::Snapshot => {
+            // A window one tick long holds the rows of one instant.
+            let size = if let Window::Sliding(size) = group.window { size } else { 1 };
             let shards = split(rows, site, Side::Both, (&group.keys, &inputs), |keys, batch| {
                 batch.columns.extend(spellings(keys, batch));
             });

@@ -87,7 +87,7 @@ impl<S: Share> Machine for Moving<S> {
             Schedule::OnChange => share.time(),
         };
         share.add_to(&mut contents.total, 1);
-        contents.shares.push_back(share);
+        timeline::enqueue(&mut contents.shares, share);
     }
 
     #[inline(always)]
@@ -116,6 +116,11 @@ impl<S: Share> Machine for Moving<S> {
     fn prefetch(&self, contents: &Contents<S>) {
         contents.total.prefetch();
         timeline::prefetch_ends(&contents.shares);
+    }
+
+    #[inline(always)]
+    fn prefetch_further(&self, contents: &Contents<S>) {
+        contents.shares.front().into_iter().for_each(S::prefetch);
     }
 
     fn pulse(&self) -> Option<Ticks> {

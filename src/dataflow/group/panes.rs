@@ -3,29 +3,35 @@
 //! Time is cut into panes at the start and the end of every window. Each worker folds the rows that
 //! it has into a partial for each group and pane, so a row costs the same however many windows hold
 //! it, and no row is exchanged. The partials travel as differential's *differences*: it sends them
-//! to the group's worker and adds them up. A late row or a retraction is one more difference.
+//! to the groups' worker and adds them up. A late row or a retraction is one more difference.
+//!
+//! One difference is a whole table: all of a pane's groups that belong to one worker. With an update
+//! for each group, differential spent more on copying partials than the rest of the query did.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use differential_dataflow::AsCollection;
 use differential_dataflow::difference::{IsZero, Semigroup};
+use differential_dataflow::{AsCollection, Hashable};
 use serde::{Deserialize, Serialize};
 use timely::dataflow::channels::pact::Pipeline;
 
 use super::moving::{Moving, Schedule, Share};
-use super::table::Groups;
+use super::table::{Group, Groups, prefetch_groups};
 use super::{Results, spellings};
 use crate::data::key::{self, Key};
-use crate::data::prefetch::BLOCK;
+use crate::data::prefetch::{BLOCK, prefetch};
 use crate::data::{Batch, Origin, Ticks, Timestamp, Value};
 use crate::dataflow::operator::{Holding, Site, Stage, stage};
-use crate::dataflow::sequencer::{self, Merged, Placed};
+use crate::dataflow::sequencer::{Merged, Placed};
+use crate::dataflow::shard::owner_of;
 use crate::dataflow::timeline::{self, Entry, Machine, Out, Owner};
 use crate::dataflow::{Epoch, Place, Rows};
 use crate::expr::Expr;
 use crate::expr::aggregates::Partial;
-use crate::plan::Group;
+use crate::plan;
 
 /// Windows of `size` that end at `offset` plus each multiple of `hop`.
 #[derive(Clone, Copy)]
@@ -36,8 +42,6 @@ pub(super) struct Grid {
 }
 
 impl Grid {
-    pub(super) const INSTANTS: Grid = Grid { size: 1, hop: 1, offset: 0 };
-
     /// The end of the pane that holds `time`, and whether any window holds that pane.
     fn pane(self, time: Timestamp) -> (Timestamp, bool) {
         let window_end = time.round_up(self.hop, self.offset);
@@ -49,66 +53,70 @@ impl Grid {
 pub(super) fn windows<'scope>(
     rows: Rows<'scope>,
     site: &Site,
-    group: &Group,
+    group: &plan::Group,
     results: Results,
     grid: Grid,
 ) -> Rows<'scope> {
+    let workers = rows.scope().peers() as u64;
+    let label = |worker| (0..).find(|label: &u64| label.hashed() % workers == worker).unwrap_or(0);
     let fold = Fold {
         site: site.clone(),
         grid,
         keys: group.keys.len(),
         exprs: [&group.keys, results.0.inputs()].concat(),
         empty: results.0.empty(site.program.retracts(group.input)),
+        labels: (0..workers).map(label).collect(),
         open: BTreeMap::new(),
         last_size: 0,
     };
     let totals = stage(rows.inner, Pipeline, site, fold).as_collection().consolidate().inner;
     let runs = |updates: Vec<Update>| {
-        let mut panes: Vec<_> =
-            updates.into_iter().map(|(id, _, total)| Pane { id, total }).collect();
-        sequencer::sort(&mut panes);
-        vec![panes]
+        updates.into_iter().map(|(id, _, table)| Pane::all(id.end, table)).collect()
     };
     let columns = (0..group.keys.len() + group.calls.len()).collect();
-    match grid.size <= grid.hop {
-        true => timeline::over(totals, Pipeline, runs, site, columns, Single(results)),
-        false => timeline::over(
-            totals,
-            Pipeline,
-            runs,
-            site,
-            columns,
-            Moving::new(results, grid.size, Schedule::Every(grid)),
-        ),
+    if grid.size <= grid.hop {
+        return timeline::over(totals, Pipeline, runs, site, columns, Single(results));
     }
+    timeline::over(
+        totals,
+        Pipeline,
+        runs,
+        site,
+        columns,
+        Moving::new(results, grid.size, Schedule::Every(grid)),
+    )
 }
 
-/// One group in one pane.
+/// One worker's share of one pane.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct PaneId {
+struct ShareId {
     end: Timestamp,
-    hash: u64,
-    key: Key,
+    /// A number that differential sends to that worker.
+    label: u64,
 }
 
 /// Differential chooses the worker by this, so it leaves out the pane.
-impl Hash for PaneId {
+impl Hash for ShareId {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.hash.hash(hasher);
+        self.label.hash(hasher);
     }
 }
 
-type Update = (PaneId, Epoch, Partial);
+/// Shared, because differential copies a difference several times on its way.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Table(Arc<Groups>);
 
-impl IsZero for Partial {
+type Update = (ShareId, Epoch, Table);
+
+impl IsZero for Table {
     fn is_zero(&self) -> bool {
-        Partial::is_zero(self)
+        self.0.all.iter().all(|group| group.partial.is_zero())
     }
 }
 
-impl Semigroup for Partial {
-    fn plus_equals(&mut self, other: &Partial) {
-        self.merge(other, 1);
+impl Semigroup for Table {
+    fn plus_equals(&mut self, other: &Table) {
+        Arc::make_mut(&mut self.0).merge(&other.0);
     }
 }
 
@@ -120,8 +128,11 @@ struct Fold {
     /// The keys, then the aggregator's inputs.
     exprs: Vec<Expr>,
     empty: Partial,
-    open: BTreeMap<Timestamp, Groups>,
-    /// How many groups the pane had that was given last.
+    /// For each worker.
+    labels: Vec<u64>,
+    /// For each pane, by its end, a table for each worker.
+    open: BTreeMap<Timestamp, Vec<Groups>>,
+    /// How many groups the table had that was given last.
     last_size: usize,
 }
 
@@ -133,7 +144,7 @@ impl Stage for Fold {
         let mut batch = self.site.select(&batch, &[], &self.exprs);
         let keys: Vec<_> = batch.columns.drain(..self.keys).collect();
         batch.columns.extend(spellings(&keys, &batch));
-        let hashes = key::hash_rows(&keys, batch.len());
+        let (hashes, workers) = (key::hash_rows(&keys, batch.len()), self.labels.len());
         let mut row = 0;
         while let Some(&first) = batch.times.get(row) {
             let (end, in_window) = self.grid.pane(first);
@@ -143,14 +154,22 @@ impl Stage for Fold {
             if !in_window {
                 continue;
             }
-            // In ordered input a pane is likely to be as large as the one before it.
-            let room = if self.open.len() < 3 { self.last_size } else { 0 };
-            let groups = self.open.entry(end).or_insert_with(|| Groups::with_capacity(room));
+            // In ordered input a pane is likely to be about as large as the one before it.
+            let room = if self.open.len() < 3 { self.last_size * 9 / 8 } else { 0 };
+            let tables = self
+                .open
+                .entry(end)
+                .or_insert_with(|| (0..workers).map(|_| Groups::with_capacity(room)).collect());
             for first in run.clone().step_by(BLOCK) {
                 let block = first..run.end.min(first + BLOCK);
-                groups.prefetch(&hashes[block.clone()]);
+                prefetch_groups(
+                    hashes[block.clone()]
+                        .iter()
+                        .map(|hash| (&tables[owner_of(*hash, workers)], *hash)),
+                );
                 for row in block {
-                    let partial = groups.of_row(hashes[row], &keys, row, &self.empty);
+                    let table = &mut tables[owner_of(hashes[row], workers)];
+                    let partial = table.of_row(hashes[row], &keys, row, &self.empty);
                     partial.add_keyed_row(&batch.columns, row, batch.diffs[row].into());
                 }
             }
@@ -160,16 +179,16 @@ impl Stage for Fold {
     fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Vec<Update>>) -> Epoch {
         let mut updates = Vec::new();
         while let Some(pane) = self.open.first_entry().filter(|pane| *pane.key() < goal.watermark) {
-            let (end, mut groups) = pane.remove_entry();
-            // Every worker gives a pane the same epoch, so that its partials meet.
+            let (end, tables) = pane.remove_entry();
+            // Every worker gives a pane the same epoch, so that its tables meet.
             let epoch = from.at((end.max(from.watermark), Origin::default()));
-            self.last_size = groups.all.len();
-            // In differential's order already, so that it has only to merge.
-            groups.all.sort_by_cached_key(|group| group.hash);
-            let update = |group: super::table::Group| {
-                (PaneId { end, hash: group.hash, key: group.key }, epoch, group.partial)
-            };
-            updates.extend(groups.all.into_iter().map(update));
+            for (&label, mut groups) in
+                self.labels.iter().zip(tables).filter(|(_, groups)| !groups.all.is_empty())
+            {
+                self.last_size = groups.all.len();
+                groups.shrink();
+                updates.push((ShareId { end, label }, epoch, Table(Arc::new(groups))));
+            }
         }
         output.push(updates);
         goal
@@ -180,25 +199,60 @@ impl Stage for Fold {
     }
 
     fn review(&mut self) -> Holding {
-        let rows = self.open.values().map(|groups| groups.all.len()).sum();
-        Holding { rows, bytes: self.open.values().map(Groups::bytes).sum(), ..Holding::NOTHING }
+        let tables = || self.open.values().flatten();
+        let rows = tables().map(|groups| groups.all.len()).sum();
+        Holding { rows, bytes: tables().map(Groups::bytes).sum(), ..Holding::NOTHING }
     }
 }
 
 /// The total of one group in one pane, or a change to it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct Pane {
-    id: PaneId,
-    total: Partial,
+    end: Timestamp,
+    hash: u64,
+    groups: Rc<Vec<Group>>,
+    index: usize,
+}
+
+impl Pane {
+    /// The groups of a table, in order of place.
+    fn all(end: Timestamp, table: Table) -> Vec<Pane> {
+        let groups = Rc::new(Arc::unwrap_or_clone(table.0).all);
+        let pane = |(index, group): (usize, &Group)| Pane {
+            end,
+            hash: group.hash,
+            groups: groups.clone(),
+            index,
+        };
+        let mut panes: Vec<_> = groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| !group.partial.is_zero())
+            .map(pane)
+            .collect();
+        panes.sort_unstable_by_key(|pane| pane.hash);
+        panes
+    }
+
+    #[inline(always)]
+    fn group(&self) -> &Group {
+        &self.groups[self.index]
+    }
+}
+
+impl PartialEq for Pane {
+    fn eq(&self, other: &Pane) -> bool {
+        self.end == other.end && self.group() == other.group()
+    }
 }
 
 impl Placed for Pane {
     fn time(&self) -> Timestamp {
-        self.id.end
+        self.end
     }
 
     fn place(&self) -> Place {
-        (self.id.end, Origin { position: 0, branch: self.id.hash })
+        (self.end, Origin { position: 0, branch: self.hash })
     }
 
     fn may_merge(&self) -> bool {
@@ -206,40 +260,43 @@ impl Placed for Pane {
     }
 
     fn merge(&mut self, other: &Pane) -> Merged {
-        if self.id != other.id {
+        if self.group().key != other.group().key {
             return Merged::Apart;
         }
-        self.total.plus_equals(&other.total);
-        if self.total.is_zero() { Merged::Cancelled } else { Merged::Joined }
+        let mut sum = self.group().clone();
+        sum.partial.merge(&other.group().partial, 1);
+        (self.groups, self.index) = (Rc::new(vec![sum]), 0);
+        if self.group().partial.is_zero() { Merged::Cancelled } else { Merged::Joined }
     }
 }
 
 impl Entry for Pane {
     fn key_hash(&self) -> u64 {
-        self.id.hash
+        self.hash
     }
 
+    #[inline]
     fn has_key(&self, key: &[Value]) -> bool {
-        self.id.key[..] == *key
+        self.group().key.iter().zip(key).all(|(own, other)| key::same(own.view(), other.view()))
     }
 
     fn key(&self) -> Key {
-        self.id.key.clone()
+        self.group().key.clone()
     }
 
     fn bytes(&self) -> usize {
-        size_of::<PaneId>() + self.total.bytes()
+        size_of::<(Pane, Key)>() + self.group().partial.bytes()
     }
 
     #[inline(always)]
     fn prefetch(&self) {
-        self.total.prefetch();
+        prefetch(self.group());
     }
 }
 
 impl Share for Pane {
     fn add_to(&self, total: &mut Partial, sign: i64) {
-        total.merge(&self.total, sign);
+        total.merge(&self.group().partial, sign);
     }
 }
 
@@ -253,7 +310,7 @@ impl Machine for Single {
     fn start(&self) {}
 
     fn take(&self, (): &mut (), pane: Pane, owner: &Owner, out: &mut Out) {
-        self.0.emit(pane.id.end, (&owner.key, owner.hash), &pane.total, out);
+        self.0.emit(pane.end, (&owner.key, owner.hash), &pane.group().partial, out);
     }
 
     fn due(&self, (): &()) -> Timestamp {

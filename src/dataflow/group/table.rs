@@ -3,21 +3,23 @@
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::data::Column;
 use crate::data::key::{self, Key};
 use crate::data::prefetch::{BLOCK, WORTHWHILE, prefetch};
+use crate::data::{Column, order_by_cmp};
 use crate::expr::aggregates::Partial;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Group {
     pub(super) hash: u64,
     pub(super) key: Key,
     pub(super) partial: Partial,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<Group>", into = "Vec<Group>")]
 pub(super) struct Groups {
     index: HashTable<u32>,
     /// In order of first appearance.
@@ -48,14 +50,23 @@ impl Groups {
         &mut self.all[at].partial
     }
 
-    /// Starts to load the groups that rows with these hashes probably belong to.
-    #[inline]
-    pub(super) fn prefetch(&self, hashes: &[u64]) {
-        if self.all.len() >= WORTHWHILE {
-            let likely = hashes.iter().filter_map(|hash| self.index.find(*hash, |_| true));
-            let groups: SmallVec<[_; BLOCK]> =
-                likely.map(|at| &self.all[*at as usize]).inspect(|g| prefetch(*g)).collect();
-            groups.iter().for_each(|group| group.partial.prefetch());
+    /// Adds each of `other`'s partials to that of the same group here.
+    pub(super) fn merge(&mut self, other: &Groups) {
+        for block in other.all.chunks(BLOCK) {
+            prefetch_groups(block.iter().map(|group| (&*self, group.hash)));
+            for group in block {
+                match self.index.find(group.hash, |at| self.all[*at as usize].key == group.key) {
+                    Some(at) => self.all[*at as usize].partial.merge(&group.partial, 1),
+                    None => _ = self.add(group.clone()),
+                }
+            }
+        }
+    }
+
+    /// Gives back room that was set aside in vain.
+    pub(super) fn shrink(&mut self) {
+        if self.all.capacity() > 2 * self.all.len() {
+            self.all.shrink_to_fit();
         }
     }
 
@@ -69,6 +80,7 @@ impl Groups {
         self.all.len() + self.all.first().map_or(0, |group| group.partial.weight())
     }
 
+    #[inline(always)]
     fn add(&mut self, group: Group) -> usize {
         let at = self.all.len();
         self.index.insert_unique(group.hash, at as u32, |at| self.all[*at as usize].hash);
@@ -77,8 +89,37 @@ impl Groups {
     }
 }
 
-impl PartialEq for Groups {
-    fn eq(&self, other: &Groups) -> bool {
-        self.all == other.all
+/// Starts to load the groups that these hashes probably stand for in these tables.
+#[inline(always)]
+pub(super) fn prefetch_groups<'a>(wanted: impl Iterator<Item = (&'a Groups, u64)>) {
+    let mut groups = SmallVec::<[&Group; BLOCK]>::new();
+    for (table, hash) in wanted.filter(|(table, _)| table.all.len() >= WORTHWHILE) {
+        if let Some(at) = table.index.find(hash, |_| true) {
+            prefetch(&table.all[*at as usize]);
+            groups.push(&table.all[*at as usize]);
+        }
+    }
+    groups.iter().for_each(|group| group.partial.prefetch());
+}
+
+impl From<Vec<Group>> for Groups {
+    fn from(all: Vec<Group>) -> Groups {
+        let mut groups = Groups::with_capacity(all.len());
+        all.into_iter().for_each(|group| _ = groups.add(group));
+        groups
     }
 }
+
+impl From<Groups> for Vec<Group> {
+    fn from(groups: Groups) -> Vec<Group> {
+        groups.all
+    }
+}
+
+impl Ord for Groups {
+    fn cmp(&self, other: &Groups) -> std::cmp::Ordering {
+        self.all.cmp(&other.all)
+    }
+}
+
+order_by_cmp!(Groups);

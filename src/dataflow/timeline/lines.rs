@@ -144,6 +144,7 @@ impl<M: Machine> Lines<M> {
         let lines: SmallVec<[_; BLOCK]> =
             slots.map(|slot| &self.slots[slot]).inspect(|line| prefetch(*line)).collect();
         lines.iter().for_each(|line| self.machine.prefetch(&line.state));
+        lines.iter().for_each(|line| self.machine.prefetch_further(&line.state));
     }
 
     #[inline(always)]

@@ -75,6 +75,9 @@ pub(super) trait Machine: 'static {
     /// Starts to load what the state points to.
     fn prefetch(&self, _state: &Self::State) {}
 
+    /// Starts to load what that points to in turn, if waking will read it.
+    fn prefetch_further(&self, _state: &Self::State) {}
+
     /// The oldest entry that decides the state, if the plan alone gives no useful bound on that.
     fn since(&self, _state: &Self::State) -> Timestamp {
         Timestamp::NEVER
@@ -103,6 +106,15 @@ fn wake_before<M: Machine>(
         last = due;
     }
     last
+}
+
+/// Appends to a key's queue, which starts with room for one: many keys are never seen again.
+#[inline(always)]
+pub(super) fn enqueue<T>(queue: &mut VecDeque<T>, item: T) {
+    if queue.capacity() == 0 {
+        queue.reserve_exact(1);
+    }
+    queue.push_back(item);
 }
 
 /// Starts to load the two ends of a queue.

@@ -28,7 +28,7 @@ impl Bag {
     pub(super) fn add(&mut self, value: ValueRef<'_>, count: i64) {
         let order = |entry: &(Value, i64)| entry.0.view().total_cmp(value);
         if self.runs.is_empty() {
-            self.runs.push(Run { entries: Vec::new(), count: 0 });
+            self.runs.push(Run { entries: Vec::with_capacity(1), count: 0 });
         }
         let longest = (self.runs.len() / 8).max(64);
         let index = self.runs[1..].partition_point(|run| order(&run.entries[0]).is_le());

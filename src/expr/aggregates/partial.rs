@@ -15,7 +15,7 @@ use crate::data::{Column, Value, ValueRef};
 use crate::expr::cast::Number;
 
 /// The state of all of a query's aggregates for one set of rows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Partial {
     pub(super) rows: i64,
     /// Most queries need no more than two, and a partial that points nowhere is far cheaper to make,
@@ -23,6 +23,20 @@ pub struct Partial {
     pub(super) states: SmallVec<[State; 2]>,
     /// How the rows spelt their group's keys, where that is not the canonical way.
     pub(super) spellings: Option<Box<Bag>>,
+}
+
+/// One is copied for each group and pane, and `SmallVec` would go through a general iterator.
+impl Clone for Partial {
+    #[inline(always)]
+    fn clone(&self) -> Partial {
+        let unused = State::Count(0);
+        let states = match &self.states[..] {
+            [only] => SmallVec::from_buf_and_len([only.clone(), unused], 1),
+            [first, second] => SmallVec::from_buf([first.clone(), second.clone()]),
+            _ => self.states.clone(),
+        };
+        Partial { rows: self.rows, states, spellings: self.spellings.clone() }
+    }
 }
 
 /// What is kept of one column's values. NULLs are skipped.
