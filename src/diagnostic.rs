@@ -129,6 +129,8 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
     let wanted = wanted.to_lowercase();
     candidates
         .into_iter()
+        // The measure rates a short name as close to any long one that it begins.
+        .filter(|name| name.len().min(wanted.len()) * 3 >= name.len().max(wanted.len()))
         .map(|name| (strsim::jaro_winkler(&wanted, &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= 0.7)
         .min_by(|a, b| b.0.total_cmp(&a.0))

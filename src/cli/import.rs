@@ -41,7 +41,9 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
 
 /// A job file is edited by hand after its import, so one that exists is never replaced.
 fn write_new(path: &Path, text: &str) -> Result<(), Failure> {
-    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+    let file =
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create_new(path));
+    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
         let exists = error.kind() == ErrorKind::AlreadyExists;
         let status = if exists { Status::BadUsage } else { Status::Failed };
         Failure::new(status, format!("{}: {error}", path.display()))

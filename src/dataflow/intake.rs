@@ -66,9 +66,12 @@ impl Program {
 
         let mut nulls = Faults::new();
         for (at, column) in rows.columns.iter().enumerate().skip(events.columns.len()) {
-            let what = if at + 1 == exprs.len() { "the timestamp" } else { "a key of OVER" };
+            let (what, span) = match source.substreams.get(at - events.columns.len()) {
+                Some(key) => ("a key of OVER", key.span()),
+                None => ("the timestamp", Some(*span)),
+            };
             for row in column.null_rows(rows.len()) {
-                nulls.insert(row, Fault::new(format!("{what} is missing or NULL")).at(*span));
+                nulls.insert(row, Fault::new(format!("{what} is missing or NULL")).at(span));
             }
         }
         let mut rows = self.without(rows, nulls, Reason::Timestamp, rejects);

@@ -69,6 +69,11 @@ pub trait Scalar: Send + Sync {
         None
     }
 
+    /// Whether the argument at this index is converted to a number.
+    fn takes_number(&self, _index: usize) -> bool {
+        false
+    }
+
     /// The result for one row. NULL arguments are passed on.
     fn call(&self, arguments: &[ValueRef<'_>], context: &Context) -> Result<Value, Fault>;
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::cast::{self, Number};
 use super::{Context, Fault};
-use crate::data::{Text, Type, Value, ValueRef, key};
+use crate::data::{DateError, Text, Type, Value, ValueRef, key};
 
 /// The most bytes in text that an expression makes.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -107,6 +107,8 @@ fn bits(x: ValueRef<'_>) -> Result<i64, Fault> {
 #[allow(missing_docs, reason = "`symbol` says it all")]
 pub enum Arithmetic {
     Add,
+    /// As `Add`, but two texts are joined only if one of them spells no number.
+    AddNumbers,
     Subtract,
     Multiply,
     Divide,
@@ -119,7 +121,7 @@ pub enum Arithmetic {
 impl Arithmetic {
     /// How queries write it.
     pub fn symbol(self) -> &'static str {
-        ["+", "-", "*", "/", "%", "&", "|", "^"][self as usize]
+        ["+", "+", "-", "*", "/", "%", "&", "|", "^"][self as usize]
     }
 
     /// The operator's value for `a` and `b`.
@@ -128,7 +130,7 @@ impl Arithmetic {
         let bitwise = matches!(self, Self::BitAnd | Self::BitOr | Self::BitXor);
         Ok(match (a, b) {
             (ValueRef::Null, _) | (_, ValueRef::Null) => Value::Null,
-            (ValueRef::Text(a), ValueRef::Text(b)) if self == Self::Add => {
+            (ValueRef::Text(a), ValueRef::Text(b)) if self.joins(a, b) => {
                 check_text_length(a.len() + b.len())?;
                 Value::Text(Text::from(a) + b)
             }
@@ -146,10 +148,15 @@ impl Arithmetic {
         })
     }
 
+    fn joins(self, a: &str, b: &str) -> bool {
+        self == Self::Add
+            || self == Self::AddNumbers && Number::parse(a).and(Number::parse(b)).is_none()
+    }
+
     #[inline]
     pub(super) fn on_ints(self, a: i64, b: i64) -> Result<i64, Fault> {
         match self {
-            Self::Add => a.checked_add(b),
+            Self::Add | Self::AddNumbers => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
             Self::Multiply => a.checked_mul(b),
             Self::Divide => a.checked_div(b),
@@ -165,7 +172,7 @@ impl Arithmetic {
     #[inline]
     pub(super) fn on_floats(self, a: f64, b: f64) -> f64 {
         match self {
-            Self::Add => a + b,
+            Self::Add | Self::AddNumbers => a + b,
             Self::Subtract => a - b,
             Self::Multiply => a * b,
             Self::Divide => a / b,
@@ -232,6 +239,9 @@ impl Comparison {
             }
             (Text(x), Text(y)) => match (Number::parse(x), Number::parse(y)) {
                 (Some(x), Some(y)) => number_cmp(x, y),
+                _ if is_date(x, context) && is_date(y, context) => {
+                    cast::time(a, context)?.cmp(&cast::time(b, context)?)
+                }
                 _ => a.total_cmp(b),
             },
             (Time(_), _) | (_, Time(_)) => cast::time(a, context)?.cmp(&cast::time(b, context)?),
@@ -242,6 +252,11 @@ impl Comparison {
         };
         Ok(Some(self.holds(order.is_lt(), order.is_gt())))
     }
+}
+
+/// Whether `text` is spelt like a datetime, even if its day and month cannot be told apart.
+fn is_date(text: &str, context: &Context) -> bool {
+    context.dates.parse(text) != Err(DateError::Unreadable)
 }
 
 #[inline]

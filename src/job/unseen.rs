@@ -3,13 +3,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::data::{Name, Record, ValueRef};
+use crate::data::{Name, Record, ValueRef, same_name};
 use crate::diagnostic::{Diagnostic, nearest};
 use crate::format::Events;
 use crate::plan::Input;
 
 /// How many names a hint lists when none is near.
 const LISTED: usize = 12;
+
+const ADDED_BY_HUBS: [&str; 4] =
+    ["EventEnqueuedUtcTime", "EventProcessedUtcTime", "PartitionId", "IoTHub"];
 
 /// `seen` tells for each of the input's paths whether any event had it, and `sample` gives some of
 /// its events.
@@ -41,6 +44,9 @@ pub(super) fn records(events: &Events) -> Vec<Record> {
 
 /// Follows `path` as far as any event has it, and offers the names that are there instead.
 fn advice(events: &[Record], path: &[Name]) -> String {
+    if ADDED_BY_HUBS.iter().any(|name| same_name(name, &path[0])) {
+        return "Azure adds this field to live events; these lack it".into();
+    }
     let mut records: Vec<&Record> = events.iter().collect();
     let mut found = 0;
     for name in &path[..path.len() - 1] {
@@ -57,7 +63,7 @@ fn advice(events: &[Record], path: &[Name]) -> String {
         records.iter().flat_map(|record| record.shape().iter()).map(Name::as_str).collect();
     let shown = |name: &str| format!("`{}`", name.escape_debug());
     match nearest(&path[found], names.iter().copied()) {
-        Some(name) if crate::data::same_name(name, &path[found]) => {
+        Some(name) if same_name(name, &path[found]) => {
             format!("{} is not a record", shown(name))
         }
         Some(name) => format!("did you mean {}?", shown(name)),

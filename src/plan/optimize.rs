@@ -13,16 +13,25 @@ impl Plan {
             plan.find_absence(id, &readers);
         }
         let context = Context { compat: plan.compat, ..Context::default() };
+        plan.map_exprs(|expr| fold_constants(expr, &context));
         for node in &mut plan.nodes {
-            node.for_each_expr(|_, expr| *expr = fold_constants(expr, &context));
             if let Node::Select(select) = node {
-                select.columns.iter_mut().for_each(|expr| *expr = fold_constants(expr, &context));
                 let conditions = std::mem::take(&mut select.conditions).into_iter();
                 select.conditions = conditions.flat_map(Expr::conjuncts).collect();
                 select.conditions.retain(|condition| *condition != Expr::Literal(true.into()));
             }
         }
         narrow(&plan)
+    }
+
+    /// Puts every expression over a node's incoming rows through `change`.
+    pub fn map_exprs(&mut self, change: impl Fn(&Expr) -> Expr) {
+        for node in &mut self.nodes {
+            node.for_each_expr(|_, expr| *expr = change(expr));
+            if let Node::Select(select) = node {
+                select.columns.iter_mut().for_each(|expr| *expr = change(expr));
+            }
+        }
     }
 
     /// How many nodes and outputs read each node.

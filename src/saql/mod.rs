@@ -9,6 +9,7 @@ mod bind;
 mod lexer;
 pub mod limits;
 mod parser;
+mod sums;
 
 use crate::data::Name;
 use crate::diagnostic::{Diagnostic, nearest};
@@ -33,7 +34,9 @@ pub struct Options {
 
 /// Compiles a script, stopping at its first error.
 pub fn compile(text: &str, options: &Options) -> Result<Plan> {
-    bind::bind(text, &parser::parse(text)?, options)
+    let mut plan = bind::bind(text, &parser::parse(text)?, options)?;
+    plan.map_exprs(sums::mark);
+    Ok(plan)
 }
 
 /// A hint that offers the candidate nearest to `wanted`, if any is close.

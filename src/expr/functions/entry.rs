@@ -184,6 +184,13 @@ impl<F: Fn(Args<'_>) -> Result<Value, Fault> + Send + Sync> Scalar for Bound<F> 
         self.0.returns
     }
 
+    fn takes_number(&self, index: usize) -> bool {
+        matches!(
+            self.0.params.get(index),
+            Some(Param::Number(_) | Param::Optional(Param::Number(_)))
+        )
+    }
+
     fn call(&self, values: &[ValueRef<'_>], context: &Context) -> Result<Value, Fault> {
         if self.0.nulls == Nulls::Propagate && values.iter().any(|value| value.is_null()) {
             return Ok(Value::Null);
