@@ -185,13 +185,16 @@ pub struct Holding {
     pub rows: usize,
     /// An estimate of their size.
     pub bytes: usize,
+    /// How much of that is kept only to revise results.
+    pub revising_bytes: usize,
     /// The start of the oldest session that is still open or can still be revised.
     pub since: Timestamp,
 }
 
 impl Holding {
     /// What an operator with no state holds.
-    pub const NOTHING: Holding = Holding { rows: 0, bytes: 0, since: Timestamp::NEVER };
+    pub const NOTHING: Holding =
+        Holding { rows: 0, bytes: 0, revising_bytes: 0, since: Timestamp::NEVER };
 }
 
 impl std::ops::Add for Holding {
@@ -201,6 +204,7 @@ impl std::ops::Add for Holding {
         Holding {
             rows: self.rows + other.rows,
             bytes: self.bytes + other.bytes,
+            revising_bytes: self.revising_bytes + other.revising_bytes,
             since: self.since.min(other.since),
         }
     }

@@ -143,3 +143,38 @@ fn a_backlog_is_repaired_by_the_command_that_the_status_names() {
     server.run(repair.strip_prefix("freshet ").unwrap(), 0);
     server.await_rows("j", "out", column("total", [11, 22, 33]));
 }
+
+#[test]
+fn a_job_with_no_state_takes_late_events() {
+    let server = with_job(json!({ "query": "SELECT n INTO out FROM s TIMESTAMP BY t" }));
+    send_at(&server, &[("12:30", 2)]);
+    server.status_when("j", |status| status["watermark"].is_string());
+    send_at(&server, &[("12:00", 1)]);
+    server.await_rows("j", "out", column("n", [1, 2]));
+}
+
+#[test]
+fn a_backfill_repairs_the_jobs_that_read_the_results() {
+    let server = with_job(json!({ "query": HOURLY }));
+    let copy = json!({ "query": "SELECT * INTO out FROM x", "inputs": { "x": "job://j/out" } });
+    server.ok("PUT /v1/jobs/copy", copy);
+    send_at(&server, &[("08:30", 1), ("12:30", 100)]);
+    server.await_rows("copy", "out", column("total", [1]));
+    send_at(&server, &[("08:40", 2), ("09:30", 5)]);
+    let missed = &server.status_when("j", |status| status["missed"].is_object())["missed"];
+    server.ok("POST /v1/jobs/j/backfill", json!({ "from": missed["from"], "to": missed["to"] }));
+    assert_eq!(json!(server.rows("copy", "out")), column("total", [3, 5]));
+}
+
+#[test]
+fn a_backfill_leaves_the_rows_of_an_earlier_query() {
+    let server = with_job(json!({ "query": HOURLY }));
+    send_at(&server, &[("08:30", 1), ("12:30", 100)]);
+    server.await_rows("j", "out", column("total", [1]));
+    server.ok("PUT /v1/jobs/j", json!({ "query": HOURLY.replace("SUM(n)", "SUM(n * 2)") }));
+    send_at(&server, &[("14:30", 0)]);
+    server.await_rows("j", "out", column("total", [1, 200]));
+    let range = json!({ "from": at("00:00"), "to": at("14:00") });
+    assert_has(&server.ok("POST /v1/jobs/j/backfill", range)["notes"].to_string(), &["stay"]);
+    assert_eq!(json!(server.rows("j", "out")), column("total", [1, 200]));
+}

@@ -78,7 +78,7 @@ fn output(output: &Value) -> String {
     let mut line = format!("{}: {}", text(&output["name"]), count(number(&output["added"]), "row"));
     let sink = &output["sink"];
     let further = [
-        (&output["retracted"], "taken back"),
+        (&output["retracted"], "of them taken back"),
         (&output["suppressed"], "withheld, as results that old are final"),
         (&sink["rows"], &format!("written to {}", text(&sink["url"]))),
         (&sink["left_out"], "left out there"),

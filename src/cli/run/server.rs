@@ -45,16 +45,18 @@ pub fn repair(job: &str, Range { start, end }: Range<Timestamp>) -> Result<Statu
         added: u64,
         retracted: u64,
         to: String,
+        notes: Vec<String>,
     }
     let (route, range) = (
         route(&["jobs", job, "backfill"], &[]),
         json!({"from": start.to_string(), "to": end.to_string()}),
     );
-    let Backfilled { added, retracted, to } = Client::new()?.send("POST", &route, &range)?;
+    let Backfilled { added, retracted, to, notes } = Client::new()?.send("POST", &route, &range)?;
     let (added, retracted) = (count(added, "row"), count(retracted, "row"));
     console::print(format!(
         "{job}: added {added} and took back {retracted}, from {start} to {to}\n"
     ))?;
+    notes.iter().for_each(|note| console::tell(format!("note: {note}")));
     Ok(Status::Done)
 }
 

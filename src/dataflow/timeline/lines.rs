@@ -115,15 +115,28 @@ impl<M: Machine> Lines<M> {
         let mut all = Holding::NOTHING;
         for slot in self.index.iter() {
             let Line { owner, state, history } = &mut self.slots[*slot as usize];
-            let (mut entries, mut bytes, mut since) =
-                (self.machine.weight(state), size_of::<Line<M>>(), self.machine.since(state));
+            let weight = self.machine.weight(state);
+            let bytes = size_of::<Line<M>>() + weight * entry_bytes;
+            let mut own = Holding {
+                rows: 1 + weight,
+                bytes,
+                revising_bytes: 0,
+                since: self.machine.since(state),
+            };
             if let Some(history) = history {
                 history.trim(&self.machine, self.horizon, owner, silent);
-                since = since.min(self.machine.since(history.oldest_state()));
-                entries = entries.max(history.len());
-                bytes += history.bytes_of_states(&self.machine);
+                let past = history.len().saturating_sub(weight);
+                let extra = past * entry_bytes + history.bytes_of_states(&self.machine);
+                // What a busy key would keep with no horizon at all does not count.
+                let revising_bytes = match self.machine.due(state) {
+                    Timestamp::NEVER => bytes + extra,
+                    _ if history.len() == 0 => 0,
+                    _ => extra,
+                };
+                let since = self.machine.since(history.oldest_state());
+                own = own + Holding { rows: past, bytes: extra, revising_bytes, since };
             }
-            all = all + Holding { rows: 1 + entries, bytes: bytes + entries * entry_bytes, since };
+            all = all + own;
         }
         all
     }

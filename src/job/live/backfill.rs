@@ -28,10 +28,12 @@ pub struct Backfilled {
     pub retracted: u64,
     /// Where it stopped: the end that was asked for, or the watermark if that is earlier.
     pub to: String,
+    /// What it could not repair, and what it did to the jobs that read this one.
+    pub notes: Vec<String>,
 }
 
 /// For each output, the changes that make its rows in `range` those of a run over all the events
-/// that the job has read, however late they were.
+/// that the job has read, however late they were. Rows that are not the present query's stay.
 pub(super) fn repairs(
     spec: &Arc<Spec>,
     state: &State,
@@ -42,6 +44,7 @@ pub(super) fn repairs(
     let mut all = Vec::new();
     for (at, (gate, batches)) in Gate::for_each_output(spec).iter().zip(results).enumerate() {
         let (name, planned) = (&spec.plan.outputs[at].name, &spec.outputs[at]);
+        let range = &(range.start.max(state.outputs[at].final_before).min(range.end)..range.end);
         let mut wanted = ChangeRows::default();
         for (batch, row) in net_changes(&batches)
             .into_iter()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use super::references::References;
 use super::report::{Phase, Snapshot};
 use super::spec::{Habits, Spec};
 use super::state::{Offsets, State};
+use super::status::JobStatus;
 use super::supervisor::{Supervisor, commit_of};
 use crate::data::Name;
 use crate::dataflow::{Computation, Failure};
@@ -256,6 +257,17 @@ impl Entry {
             Computation::thread(format!("job {}", shared.name)).spawn(move || live(&shared, &own));
         *self.thread.lock() = Some((running, thread.map_err(Failure::from)?));
         Ok(())
+    }
+
+    /// The status once a short recovery is over, as that of a new job always is.
+    pub fn settled_status(&self) -> JobStatus {
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while matches!(self.shared.snapshot.lock().phase, Phase::Recovering(_))
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.status()
     }
 
     /// Tells the job to commit and stop, without waiting for it.

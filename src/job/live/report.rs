@@ -117,7 +117,11 @@ impl Entry {
             horizon: shown(state.marks_of(spec, leading).horizon),
             final_before: shown(state.outputs[leading].final_before),
             waiting_on: waiting_on(spec, &snapshot, spec.outputs[leading].part),
-            next_result_at: snapshot.due.iter().min().and_then(|due| shown(*due)),
+            next_result_at: snapshot
+                .due
+                .iter()
+                .min()
+                .and_then(|due| shown(state.outputs[leading].final_before.max(*due))),
             events_in: counts.events,
             rejected: counts.rejected.clone(),
             adjusted: counts.adjusted,
@@ -224,7 +228,9 @@ fn waiting_on(spec: &Spec, Snapshot { phase, state, .. }: &Snapshot, part: usize
     match (source.rules, unread.min_by_key(|partition| clock.reached(*partition))) {
         (Rules::Upstream, _) => format!("the watermark of {url}"),
         (_, Some(partition)) => format!("unread events in partition {partition} of {url}"),
-        _ if slowest.is_none() => format!("the first event of {url} that has a usable timestamp"),
+        _ if slowest.is_none() => {
+            format!("the first event of {url} whose timestamp is usable and not in the future")
+        }
         (Rules::Events(rules), _) => match rules.late_arrival {
             Some(0) => format!("the clock: events of {url} are stamped as they arrive"),
             Some(ticks) => format!(

@@ -72,6 +72,11 @@ impl SinkSpec {
         self.emit == Emit::Final
     }
 
+    /// Whether it leaves out corrections to the rows that it has written.
+    pub fn writes_rows_once(&self) -> bool {
+        matches!(self.emit, Emit::First | Emit::Final)
+    }
+
     /// What the position of this sink of `output` is stored under. Options play no part, so a
     /// change of them repeats no row.
     pub fn identity(&self, output: &str) -> String {

@@ -1,13 +1,14 @@
 //! Copying the jobs of a running server.
 
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
 use super::Jobs;
 use crate::data::Name;
 use crate::job::live::JobError;
 use crate::job::live::entry::{Entry, Stored};
 use crate::log::{self, At};
-use std::fs;
-use std::path::Path;
-use std::sync::Arc;
 
 impl Jobs {
     /// Copies every job into `folder` while they run. The hubs must be copied afterwards.

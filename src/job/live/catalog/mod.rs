@@ -202,7 +202,7 @@ impl Jobs {
     pub fn start(&self, name: &str) -> Result<JobStatus, JobError> {
         let (_changing, entry) = (self.changing.lock(), self.get(name)?);
         entry.remember(true)?;
-        entry.start().map(|()| entry.status())
+        entry.start().map(|()| entry.settled_status())
     }
 
     /// Has a job commit and stop. It stays stopped across restarts, and keeps its results.
@@ -312,7 +312,27 @@ impl Jobs {
         if from >= to {
             return Err(JobError::invalid("`from` must be before `to`"));
         }
-        self.get(name)?.running()?.ask(move |job| job.backfill(from..to))
+        let entry = self.get(name)?;
+        let mut report = entry.running()?.ask(move |job| job.backfill(from..to))?;
+        self.repair_readers(&entry.shared.name, &mut report.notes);
+        Ok(report)
+    }
+
+    /// A backfill's changes are beyond the horizon of the jobs that read them too.
+    fn repair_readers(&self, name: &str, notes: &mut Vec<String>) {
+        for reader in self.readers_of_job(name) {
+            match self.get(&reader).and_then(|entry| entry.running()?.ask(|job| job.repair())) {
+                Ok(None) => {}
+                Ok(Some(Backfilled { added, retracted, notes: own, .. })) => {
+                    notes.push(format!("the job `{reader}` reads `{name}`, and was repaired too: {added} added, {retracted} taken back"));
+                    notes.extend(own);
+                }
+                Err(error) => notes.push(format!(
+                    "the job `{reader}` reads `{name}`, and may need a backfill of its own: {error}"
+                )),
+            }
+            self.repair_readers(&reader, notes);
+        }
     }
 
     /// Has a job read what is left and close every window, for good, and waits for its sinks.

@@ -1,5 +1,9 @@
 //! Creating a job, and changing one. Either happens whole or not at all.
 
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
 use super::{Jobs, MAX_JOBS};
 use crate::data::Name;
 use crate::job::Definition;
@@ -13,9 +17,6 @@ use crate::job::live::state::State;
 use crate::job::live::status::JobStatus;
 use crate::job::sinks::SinkSpec;
 use crate::log::{self};
-use std::fs;
-use std::path::Path;
-use std::sync::Arc;
 
 impl Jobs {
     /// Creates and starts a job, or changes the one of that name. Says whether it was created.
@@ -38,7 +39,7 @@ impl Jobs {
         if entry.stored.lock().running {
             entry.start()?;
         }
-        Ok((entry.status(), old.is_none()))
+        Ok((entry.settled_status(), old.is_none()))
     }
 
     fn create(&self, name: &Name, spec: Arc<Spec>) -> Result<Entry, JobError> {

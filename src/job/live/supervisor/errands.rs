@@ -1,12 +1,13 @@
 //! What a job's thread does on request, between two rounds.
 
+use std::ops::Range;
+
 use super::Supervisor;
 use crate::data::Timestamp;
 use crate::job::OnLate;
 use crate::job::clock::Marks;
 use crate::job::live::JobError;
 use crate::job::live::backfill::{self, Backfilled};
-use std::ops::Range;
 
 impl Supervisor {
     /// Replaces the results in `range` with those of a run over every event, however late.
@@ -30,13 +31,25 @@ impl Supervisor {
             (&shared.journal, &shared.references),
             &range,
         )?;
-        for (output, changes) in self.state.outputs.iter_mut().zip(&changes) {
-            let before = (output.added, output.retracted);
+        for (at, (output, changes)) in self.state.outputs.iter_mut().zip(&changes).enumerate() {
+            let (name, before) = (&shared.spec.plan.outputs[at].name, output.clone());
             output.count(changes);
-            (report.added, report.retracted) = (
-                report.added + output.added - before.0,
-                report.retracted + output.retracted - before.1,
-            );
+            report.added += output.added - before.added;
+            report.retracted += output.retracted - before.retracted;
+            if range.start < output.final_before {
+                let start = output.final_before;
+                report.notes.push(format!(
+                    "the rows of `{name}` before {start} are not this query's, and stay as they are"
+                ));
+            }
+            if let Some(sink) = &shared.spec.outputs[at].sink
+                && sink.writes_rows_once()
+                && output.retracted > before.retracted
+            {
+                report.notes.push(format!(
+                    "the sink of `{name}` takes no corrections, so it keeps the rows that were replaced"
+                ));
+            }
         }
         self.state.counts.repaired(&range);
         self.state.frozen.push(range);
@@ -44,6 +57,14 @@ impl Supervisor {
         self.commit(changes, vec![]).inspect_err(|_| self.running.stop())?;
         self.publish();
         Ok(report)
+    }
+
+    /// Reads what there is, and backfills the results that lack events, if any do.
+    pub fn repair(&mut self) -> Result<Option<Backfilled>, JobError> {
+        while self.round()?.is_zero() {
+            self.running.check()?;
+        }
+        self.state.counts.missed.clone().map(|(range, _)| self.backfill(range)).transpose()
     }
 
     /// Commits, and gives the commits that rebuild all that is still open, with the marks they reach.

@@ -26,7 +26,7 @@ use crate::job::live::{JobError, now};
 const PULSE: Duration = Duration::from_secs(1);
 /// How often time alone is committed while another job or a sink waits on it, and otherwise.
 const HEARTBEATS: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(30));
-/// How much is read between looks at the memory in use, if that takes less than a pulse.
+/// How much is read between looks at the memory in use, at the most.
 const REVIEW_BYTES: usize = 16 << 20;
 /// How many hops a hopping window may take in one round, which bounds the size of a commit.
 const HOPS_PER_ROUND: i64 = 32;
@@ -41,11 +41,14 @@ pub(super) struct Supervisor {
     /// For each input, how far it has been read.
     progress: Vec<Progress>,
     /// For each input, its reference file as last taken and as last seen.
-    stamps: Vec<(Stamp, Stamp)>,
+    stamps: Vec<(Option<Stamp>, Option<Stamp>)>,
     /// When this run began, and the job's uptime then.
     began: (Instant, Ticks),
     committed: (Instant, Vec<Marks>),
-    reviewed: Instant,
+    next_review: Instant,
+    next_refresh: Instant,
+    /// Whether the horizon was shortened, which frees nothing until the dataflow hears of it.
+    must_run: bool,
     /// The bytes read since the last review; `None` if nothing has run.
     unreviewed: Option<usize>,
     /// Whether the last round left work that only the limit on hops held back.
@@ -88,7 +91,9 @@ impl Supervisor {
             stamps: vec![(None, None); spec.sources.len()],
             began: (Instant::now(), state.uptime),
             committed: (Instant::now(), state.clocks.marks.clone()),
-            reviewed: Instant::now(),
+            next_review: Instant::now(),
+            next_refresh: Instant::now(),
+            must_run: false,
             unreviewed: Some(REVIEW_BYTES),
             behind: false,
             shared,
@@ -106,12 +111,18 @@ impl Supervisor {
             while let Some(errand) = self.running.next_errand() {
                 errand(&mut self);
             }
-            let pause = self.round()?;
-            if self.reviewed.elapsed() >= PULSE || self.unreviewed >= Some(REVIEW_BYTES) {
-                self.review()?;
+            let mut pause = self.round()?;
+            if self.next_refresh <= Instant::now() {
+                self.next_refresh = Instant::now() + PULSE;
+                self.refresh_references(false)?;
+            }
+            match (self.unreviewed, self.next_review.checked_duration_since(Instant::now())) {
+                (Some(..REVIEW_BYTES), Some(wait)) => pause = pause.min(wait),
+                (Some(_), _) => self.review()?,
+                (None, _) => {}
             }
             self.publish();
-            self.running.sleep(pause);
+            self.running.sleep(if self.must_run { Duration::ZERO } else { pause });
         }
         self.commit_time()
     }
@@ -137,7 +148,11 @@ impl Supervisor {
         let patience = if self.state.steps.is_empty() { heartbeat } else { heartbeat.min(PULSE) };
         let is_stale = self.committed.0.elapsed() >= patience
             && (self.committed.1 != self.state.clocks.marks || !self.state.steps.is_empty());
-        if read || is_stale || watermarks.iter().zip(&due).any(|(watermark, due)| due < watermark) {
+        if std::mem::take(&mut self.must_run)
+            || read
+            || is_stale
+            || watermarks.iter().zip(&due).any(|(watermark, due)| due < watermark)
+        {
             let (changes, rejects) = self.advance(rebuilding)?;
             if is_stale || !rejects.is_empty() || changes.iter().any(|changes| !changes.is_empty())
             {

@@ -1,6 +1,11 @@
 //! What a job looks after between rounds: its memory, and its reference data.
 
-use super::Supervisor;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+
+use super::{PULSE, Supervisor};
+use crate::connect::Location;
 use crate::data::{SECOND, Ticks, Timestamp, format_duration};
 use crate::dataflow::Holding;
 use crate::job::journal::ChangeRows;
@@ -8,126 +13,112 @@ use crate::job::live::JobError;
 use crate::job::live::references::{self, Version};
 use crate::job::live::rejects::RejectBook;
 use crate::plan::Node;
-use std::time::Instant;
+
+/// The least time between reviews, and how many times longer than one takes they are apart.
+const REVIEW_PACE: (Duration, u32) = (Duration::from_millis(50), 50);
 
 impl Supervisor {
-    /// Looks at reference files, and at the memory in use. Past a quarter of its limit, the job gives
-    /// up some of its horizon; only if it still passes the limit does it fail.
+    /// Has the operators tidy up, and looks at the memory that they use.
     pub(super) fn review(&mut self) -> Result<(), JobError> {
-        self.reviewed = Instant::now();
-        self.refresh_references(false)?;
-        if self.unreviewed.take().is_none() {
-            return Ok(());
-        }
+        let start = Instant::now();
         let (spec, nodes) = (self.shared.spec.clone(), self.engine.rounds.review()?);
+        let pause = (start.elapsed() * REVIEW_PACE.1).clamp(REVIEW_PACE.0, PULSE);
+        (self.next_review, self.unreviewed) = (Instant::now() + pause, None);
+
         let held = nodes.iter().fold(Holding::NOTHING, |sum, (held, _)| sum + *held);
-        if let [session] =
-            (0..nodes.len()).filter(|id| spec.plan.nodes[*id].is_session()).collect::<Vec<_>>()[..]
-        {
-            self.checkpoints.note_sessions(
-                self.state.clocks.marks[spec.timing.parts[session]].horizon,
-                held.since,
-            );
+        let sessions: Vec<_> =
+            (0..nodes.len()).filter(|id| spec.plan.nodes[*id].is_session()).collect();
+        if let [only] = sessions[..] {
+            let horizon = self.state.clocks.marks[spec.timing.parts[only]].horizon;
+            self.checkpoints.note_sessions(horizon, held.since);
         }
         self.shared.snapshot.lock().observe(&self.engine, nodes);
+        self.keep_within(spec.definition.memory_limit(), held)
+    }
 
-        let limit = spec.definition.memory_limit();
-        let spans = self
-            .state
-            .clocks
-            .marks
-            .iter()
-            .map(|marks| marks.watermark.0.saturating_sub(marks.horizon.0));
-        let span = spans.max().unwrap_or(0);
-        match held.bytes as u64 {
-            bytes if bytes > limit / 4 && span > 0 => {
-                let share = if bytes > limit / 2 { 0.25 } else { 0.75 };
-                self.state.span = Some((span as f64 * share) as Ticks)
-                    .filter(|span| *span >= SECOND)
-                    .unwrap_or(0);
-                tracing::info!(job = %self.shared.name, revise_for = format_duration(self.state.span), "the horizon was shortened to save memory");
-            }
-            bytes if bytes > limit => {
-                let (bytes, limit) = (bytesize::ByteSize(bytes), bytesize::ByteSize(limit));
-                return Err(JobError::Failed(format!(
-                    "its state, {bytes}, passed its memory limit of {limit}; raise `memory_limit` or shorten its windows"
-                )));
-            }
-            bytes if bytes < limit / 5 => {
-                self.state.span = self.state.span.saturating_add(SECOND.max(self.state.span / 50))
-            }
-            _ => {}
+    /// What is kept only to revise results may take a quarter of the limit; past that, the job gives
+    /// up some of its horizon. It fails only if the rest passes the limit.
+    fn keep_within(&mut self, limit: u64, held: Holding) -> Result<(), JobError> {
+        let (revising, needed) =
+            (held.revising_bytes as u64, (held.bytes - held.revising_bytes) as u64);
+        if needed > limit {
+            let (needed, limit) = (ByteSize(needed), ByteSize(limit));
+            let advice = "raise `memory_limit` or shorten its windows";
+            return Err(JobError::Failed(format!(
+                "its state, {needed}, passed its memory limit of {limit}; {advice}"
+            )));
+        }
+        let budget = (limit / 4).min(limit - needed);
+        let spans =
+            self.state.clocks.marks.iter().map(|it| it.watermark.0.saturating_sub(it.horizon.0));
+        if revising > budget
+            && let Some(span @ 1..) = spans.max()
+        {
+            let shorter = (span as f64 * 0.8 * budget as f64 / revising as f64) as Ticks;
+            (self.state.span, self.must_run) = (if shorter < SECOND { 0 } else { shorter }, true);
+            let (job, revise_for) = (&self.shared.name, format_duration(self.state.span));
+            tracing::info!(%job, revise_for, "the horizon was shortened to save memory");
+        } else if revising < budget / 5 * 4 {
+            // The horizon never falls, so this only lets it stand still while the watermark moves.
+            self.state.span = self.state.span.saturating_add(SECOND.max(self.state.span / 50));
         }
         Ok(())
     }
 
     /// Takes a new version of each reference file that has changed and, unless `at_once`, has since
-    /// been left alone for a moment. It applies to rows later than any seen so far.
+    /// been left alone for a moment.
     pub fn refresh_references(&mut self, at_once: bool) -> Result<(), JobError> {
-        let (shared, program) = (self.shared.clone(), self.engine.rounds.program.clone());
+        let shared = self.shared.clone();
         for (input, location) in shared.spec.references() {
-            let stamp = shared.references.stamp(location);
+            let stamp = Some(shared.references.stamp(location));
             let (taken, seen) = &mut self.stamps[input];
             if !at_once && (std::mem::replace(seen, stamp) != stamp || *taken == stamp) {
                 continue;
             }
             let is_first =
                 std::mem::replace(taken, stamp).is_none() && self.state.counts.events == 0;
-            let mut rejects = Vec::new();
-            let current = self.state.references[input].last().map(|version| version.hash);
-            let outcome = shared.references.capture(location).and_then(|hash| {
-                let wanted = Some(hash) != current || is_first;
-                wanted
-                    .then(|| {
-                        Ok((
-                            hash,
-                            shared.references.read(
-                                &program,
-                                (input, location),
-                                hash,
-                                &mut rejects,
-                            )?,
-                        ))
-                    })
-                    .transpose()
-            });
-            shared
-                .snapshot
-                .lock()
-                .reference_trouble
-                .insert(input, outcome.as_ref().err().map(ToString::to_string));
-            let (hash, table) = match outcome {
-                Ok(Some(version)) => version,
+            let outcome = self.take_version(input, location, is_first);
+            let trouble = outcome.as_ref().err().map(ToString::to_string);
+            shared.snapshot.lock().reference_trouble.insert(input, trouble);
+            match outcome {
                 Err(error) if at_once => return Err(error),
-                Err(JobError::Storage(_)) => {
-                    self.stamps[input].0 = None;
-                    continue;
-                }
-                _ => continue,
-            };
-            if Some(hash) != current {
-                let from = self.next_unseen_time(input);
-                program.load_reference(input, from, &table, &mut rejects);
-                self.state.references[input].push(Version { from, hash });
+                Err(JobError::Storage(_)) => self.stamps[input].0 = None,
+                _ => {}
             }
-            let needed = self
-                .state
-                .clocks
-                .marks
-                .iter()
-                .map(|marks| marks.horizon)
-                .min()
-                .unwrap_or(Timestamp::DAWN)
-                .plus(-shared.spec.plan.lookback());
-            references::prune(&mut self.state.references[input], needed);
-            program.forget_references_before(needed);
-            let mut book = RejectBook::new(&shared, &mut self.state.counts);
-            let rejects =
-                rejects.into_iter().map(|reject| book.enter_reference(location, reject)).collect();
-            self.commit(vec![ChangeRows::default(); self.gates.len()], rejects)?;
-            shared.references.sweep(&self.state.references)?;
         }
         Ok(())
+    }
+
+    /// If the file differs from the last version, has it apply to rows later than any seen so far.
+    /// The version that a new job starts with is read again too, to report its bad rows.
+    fn take_version(
+        &mut self,
+        input: usize,
+        location: &Location,
+        is_first: bool,
+    ) -> Result<(), JobError> {
+        let (shared, program) = (self.shared.clone(), self.engine.rounds.program.clone());
+        let hash = shared.references.capture(location)?;
+        let is_new = self.state.references[input].last().is_none_or(|last| last.hash != hash);
+        if !is_new && !is_first {
+            return Ok(());
+        }
+        let mut rejects = Vec::new();
+        let table = shared.references.read(&program, (input, location), hash, &mut rejects)?;
+        if is_new {
+            let from = self.next_unseen_time(input);
+            program.load_reference(input, from, &table, &mut rejects);
+            self.state.references[input].push(Version { from, hash });
+        }
+        let horizon = self.state.clocks.marks.iter().map(|marks| marks.horizon).min();
+        let needed = horizon.unwrap_or(Timestamp::DAWN).plus(-shared.spec.plan.lookback());
+        references::prune(&mut self.state.references[input], needed);
+        program.forget_references_before(needed);
+
+        let mut book = RejectBook::new(&shared, &mut self.state.counts);
+        let rejects = rejects.into_iter().map(|it| book.enter_reference(location, it)).collect();
+        self.commit(vec![ChangeRows::default(); self.gates.len()], rejects)?;
+        shared.references.sweep(&self.state.references)
     }
 
     /// A time later than that of any row that has met a reference input, or that a correction could.
@@ -140,8 +131,7 @@ impl Supervisor {
                 if waited[id] { self.state.clocks.marks[part].watermark } else { Timestamp::DAWN };
             (lookup.reference == input).then(|| self.state.greatest[part].plus(1).max(given))
         });
-        seen.chain(self.state.references[input].last().map(|version| version.from))
-            .max()
-            .unwrap_or(Timestamp::DAWN)
+        let last = self.state.references[input].last().map(|version| version.from);
+        seen.chain(last).max().unwrap_or(Timestamp::DAWN)
     }
 }
