@@ -130,7 +130,7 @@ fn a_backlog_is_repaired_by_a_backfill_of_the_range_that_the_status_names() {
     let (server, missed) = with_backlog();
     let range = json!({ "from": missed["from"], "to": missed["to"] });
     let done = server.ok("POST /v1/jobs/j/backfill", range);
-    assert_eq!(done, json!({ "added": 3, "retracted": 3, "to": missed["to"] }));
+    assert_eq!(done, json!({ "added": 3, "retracted": 3, "to": missed["to"], "notes": [] }));
     server.await_rows("j", "out", column("total", [11, 22, 33]));
     eventually(|| server.get("/v1/jobs/j")["missed"].take(), Value::is_null);
 }
