@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::data::{HOUR, SECOND, Ticks, format_duration, parse_duration};
+use crate::data::{HOUR, SECOND, Ticks, duration_text, format_duration};
 
 /// What becomes of an event that is behind the watermark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,12 +23,12 @@ pub enum OnLate {
 #[serde(default, deny_unknown_fields)]
 pub struct TimeSettings {
     /// How far the watermark trails the greatest event time.
-    #[serde(serialize_with = "write", deserialize_with = "read")]
+    #[serde(with = "duration_text")]
     pub out_of_order: Ticks,
     /// What becomes of an event behind the watermark.
     pub on_late: OnLate,
     /// How far behind the watermark an event can still correct results.
-    #[serde(serialize_with = "write", deserialize_with = "read")]
+    #[serde(with = "duration_text")]
     pub revise_for: Ticks,
     /// How old an event may be when it arrives. Unset, its age does not matter.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,14 +47,6 @@ impl Default for TimeSettings {
     }
 }
 
-fn write<S: Serializer>(ticks: &Ticks, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&format_duration(*ticks))
-}
-
-fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ticks, D::Error> {
-    parse_duration(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
-}
-
 pub(super) fn write_some<S: Serializer>(
     ticks: &Option<Ticks>,
     serializer: S,
@@ -65,5 +57,5 @@ pub(super) fn write_some<S: Serializer>(
 pub(super) fn read_some<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Ticks>, D::Error> {
-    read(deserializer).map(Some)
+    duration_text::deserialize(deserializer).map(Some)
 }
