@@ -9,8 +9,8 @@ use super::error::ApiError;
 use super::hubs::hub;
 use super::request::{Answer, Request, typed};
 use crate::data::{Record, Timestamp, Value, ValueRef};
+use crate::format::Decoder;
 use crate::format::json::write_value;
-use crate::format::{Decoder, Layout, Window};
 use crate::hub::{Hub, Message};
 
 /// A page ends once it holds this much, whatever its limit.
@@ -111,13 +111,7 @@ impl Cursor {
     /// Up to `most` of the first message's unread events, each with what is known about it.
     fn take(&self, most: usize, decoder: &mut Decoder) -> Result<Vec<Record>, ApiError> {
         let Some(message) = self.messages.front() else { return Ok(vec![]) };
-        let starts = &message.starts[(self.unread.start - message.offsets.start) as usize..];
-        let until = starts.get(most).map_or(message.body.len(), |start| *start as usize);
-        let layout =
-            Layout::of(&message.body, true, &message.format).map_err(|_| ApiError::bug())?;
-        let (window, mut events) =
-            (Window { bytes: &message.body, position: 0, complete: true }, decoder.no_events());
-        decoder.decode(&layout, window, starts[0] as usize, until, &mut events);
+        let (starts, events) = message.events_from(self.unread.start, most, decoder);
         let describe = |(start, offset): (&u32, u64)| {
             let mut fields = envelope(message, self.partition, offset);
             let row = events.positions.binary_search(&u64::from(*start)).ok();
@@ -126,12 +120,12 @@ impl Cursor {
                 row.map_or(Value::Null, |row| events.columns[0].get(row).to_value()),
             ));
             if let Some((_, cause)) = events.bad.iter().find(|(at, _)| *at == u64::from(*start)) {
-                let text = String::from_utf8_lossy(layout.event(&message.body, *start as usize));
+                let text = String::from_utf8_lossy(message.event_text(offset));
                 fields.extend([("text", text.as_ref().into()), ("error", cause.as_str().into())]);
             }
             fields.into_iter().collect()
         };
-        Ok(starts.iter().take(most).zip(self.unread.start..).map(describe).collect())
+        Ok(starts.iter().zip(self.unread.start..).map(describe).collect())
     }
 }
 
@@ -142,6 +136,7 @@ fn envelope(message: &Message, partition: u32, offset: u64) -> Vec<(&'static str
         ("arrival", Value::Time(message.arrival)),
         ("key", message.key.as_deref().map_or(Value::Null, Value::from)),
     ];
-    fields.extend(message.properties.clone().map(|it| ("properties", Value::Record(it))));
+    fields.extend(message.properties_at(offset).map(|it| ("properties", it.clone().into())));
+    fields.extend(message.system_at(offset).map(|it| ("system", it.clone().into())));
     fields
 }

@@ -38,6 +38,7 @@ pub async fn send(mut request: Request) -> Answer {
         idempotency_key: request.header("idempotency-key")?.map(String::from),
         properties: properties(&request)?,
         body: to_utf8(std::mem::take(&mut request.body.bytes), encoding),
+        ..Send::default()
     };
     // The body counts against the server's memory until it is stored, even if its sender has gone.
     let ((done, stored), body) = (oneshot::channel(), request.body);

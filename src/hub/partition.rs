@@ -22,6 +22,9 @@ pub struct Place {
     pub sequence: u64,
     /// The offset of its first event.
     pub offset: u64,
+    /// How many earlier events followed another in their part.
+    #[serde(default)]
+    pub followers: u64,
 }
 
 pub struct Partition {
@@ -75,7 +78,8 @@ impl Partition {
             }
             for (sequence, record) in read {
                 let message = decode(&log, sequence, record)?;
-                end = Place { sequence: sequence + 1, offset: message.offsets.end };
+                let (offset, followers) = (message.offsets.end, message.followers_after());
+                end = Place { sequence: sequence + 1, offset, followers };
                 each(message);
             }
         }
@@ -93,15 +97,16 @@ impl Partition {
         self.extent.lock().end
     }
 
-    /// Lets readers see the next messages in the log, which end at these offsets.
-    pub fn publish(&self, ends: impl Iterator<Item = u64>) {
+    /// Lets readers see the next messages in the log, which end at these offsets and with
+    /// these counts of followers.
+    pub fn publish(&self, ends: impl Iterator<Item = (u64, u64)>) {
         let extent = &mut *self.extent.lock();
-        for offset in ends {
+        for (offset, followers) in ends {
             if extent.recent.len() == RECENT {
                 extent.recent.pop_front();
             }
             extent.recent.push_back(extent.end);
-            extent.end = Place { sequence: extent.end.sequence + 1, offset };
+            extent.end = Place { sequence: extent.end.sequence + 1, offset, followers };
         }
     }
 

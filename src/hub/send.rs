@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::HubError;
+use super::parts::{self, Part};
 use crate::data::{Record, Timestamp};
 use crate::format::{Decoder, Layout, Options, Stop, Window, json, line_ends};
 
@@ -34,6 +35,8 @@ pub struct Send {
     pub idempotency_key: Option<String>,
     /// What the sender says about all of these events. Stored as JSON.
     pub properties: Option<Record>,
+    /// What [`Send::add_part`] has put in the body. Such a send is stored whatever it holds.
+    pub parts: Vec<Part>,
 }
 
 /// Where a send was stored.
@@ -82,6 +85,12 @@ impl Send {
 
     /// Finds the events, with a decoder of no fields.
     pub(super) fn inspect(&self, decoder: &mut Decoder) -> Result<Contents, HubError> {
+        if !self.parts.is_empty() {
+            let events = parts::decode(&self.body, &self.parts, decoder);
+            let mut contents = Contents::default();
+            contents.add(&self.body, &events.positions, &events.bad);
+            return Ok(contents);
+        }
         let layout = Layout::of(&self.body, true, &self.format).map_err(HubError::Unreadable)?;
         let window = Window { bytes: &self.body, position: 0, complete: true };
         let properties = self.properties.as_ref().map(properties_text).transpose()?;

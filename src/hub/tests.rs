@@ -107,6 +107,39 @@ fn a_message_is_read_back_whole_after_a_restart() {
 }
 
 #[test]
+fn each_part_is_read_by_itself() {
+    let (folder, hub) = hub(1);
+    let bodies: [&[u8]; 7] = [
+        b"{\"a\":",
+        b"1}",
+        b"",
+        b"[{\"a\":2},{\"a\":3}]",
+        b"a\n4\n5",
+        b"\0\x01\x02\x03\xff",
+        b"{}",
+    ];
+    let mut send = Send::default();
+    for (body, index) in bodies.iter().zip(0i64..) {
+        send.add_part(body, Some(Record::from_iter([("part", index)])), None);
+    }
+    let sent = hub.send(send).unwrap();
+    assert_eq!((sent.offsets, sent.bad), (0..9, 4));
+    let message = reopen(&folder).read(0, 0..9, 0).unwrap().remove(0);
+    let decoder = &mut crate::format::Decoder::new(&[vec!["a".into()]]);
+    let events = message.events(decoder);
+    let values = (0..events.positions.len()).map(|row| events.columns[0].get(row).to_string());
+    assert_eq!(values.collect::<Vec<_>>(), ["2", "3", "4", "5", "NULL"]);
+    let part = |offset| message.properties_at(offset).unwrap().values()[0].view().to_string();
+    assert_eq!((0..9).map(part).collect::<String>(), "012334456");
+    assert_eq!(
+        [0, 2, 4, 7].map(|at| message.event_text(at)),
+        [bodies[0], b"", b"{\"a\":3}", bodies[5]]
+    );
+    let lengths = [0, 2, 3, 6].map(|offset| message.events_from(offset, 9, decoder).0.len());
+    assert_eq!(lengths, [1, 1, 2, 1]);
+}
+
+#[test]
 fn sends_without_a_key_take_turns() {
     let (_folder, hub) = hub(3);
     let partitions = (0..6).map(|_| hub.send(text("{}")).unwrap().partition);

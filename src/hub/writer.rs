@@ -12,6 +12,7 @@ use std::{marker, thread};
 use parking_lot::{Condvar, Mutex};
 
 use super::keys::{Digest, Keys, digest};
+use super::parts;
 use super::routing::partition_of;
 use super::send::Contents;
 use super::{Hub, HubError, Message, Send, Sent};
@@ -61,6 +62,8 @@ struct Placed {
     pending: Pending,
     sent: Sent,
     head: Vec<u8>,
+    /// The partition's count, with this send's.
+    followers: u64,
 }
 
 impl Queue {
@@ -181,7 +184,7 @@ impl Hub {
         let mut answers = Vec::new();
         for ((partition, group), outcome) in groups.into_iter().zip(outcomes) {
             if outcome.is_ok() {
-                let ends = group.iter().map(|placed| placed.sent.offsets.end);
+                let ends = group.iter().map(|placed| (placed.sent.offsets.end, placed.followers));
                 self.partitions[partition as usize].publish(ends);
             }
             for Placed { pending, sent, .. } in group {
@@ -211,9 +214,10 @@ impl Hub {
         {
             let partition = route.unwrap_or(anywhere);
             let group = groups.entry(partition).or_default();
-            let first = match group.last() {
-                Some(previous) => previous.sent.offsets.end,
-                None => self.partitions[partition as usize].end().offset,
+            let end = self.partitions[partition as usize].end();
+            let (first, followers) = match group.last() {
+                Some(previous) => (previous.sent.offsets.end, previous.followers),
+                None => (end.offset, end.followers),
             };
             let sent = Sent {
                 partition,
@@ -223,8 +227,10 @@ impl Hub {
                 bad: contents.bad,
                 first_bad: contents.first_bad.clone(),
             };
-            let head = Message::head(&pending.send, pending.digest, &contents, &sent);
-            group.push(Placed { pending, sent, head });
+            let head = Message::head(&pending.send, pending.digest, &contents, &sent, followers);
+            let followers =
+                followers + parts::followers(&pending.send.parts, contents.starts.len());
+            group.push(Placed { pending, sent, head, followers });
         }
         groups
     }

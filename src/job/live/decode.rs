@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::feed::{Address, Feed, Parcel};
+use super::sender::{self, IOT_HUB, add_sender};
 use crate::data::{
     Batch, Column, Name, Origin, Record, Shape, Timestamp, Value, ValueRef, same_name,
 };
 use crate::dataflow::{Program, Reason, Reject};
 use crate::format::{Decoder, Events, Format, Options};
-use crate::hub::Message;
+use crate::hub::{Message, system};
 use crate::job::journal::OutputCommit;
 
 /// Messages with fewer events than this are put together: a batch costs about as much as its rows.
@@ -77,12 +78,7 @@ impl Reader {
         message: &Message,
         rejects: &mut Vec<Reject>,
     ) -> (Batch, Vec<Vec<u32>>) {
-        let mut events =
-            self.decoder.decode_all(&message.body, &message.format).unwrap_or_else(|cause| {
-                let bad =
-                    message.starts.iter().map(|start| (u64::from(*start), cause.clone())).collect();
-                Events { bad, ..self.decoder.no_events() }
-            });
+        let mut events = message.events(&mut self.decoder);
         let offset_of = |byte: u64| {
             let index = message.starts.partition_point(|start| u64::from(*start) <= byte);
             message.offsets.start + index.saturating_sub(1) as u64
@@ -103,18 +99,19 @@ impl Reader {
 
         if !self.is_stand_in {
             add_system_fields(&mut events, &self.paths, partition, message.arrival);
+            add_sender(&mut events, &self.paths, message, &offsets);
         }
         for field in
             self.program.plan.inputs[self.input].fields.iter().filter(|field| field.in_metadata)
         {
             let value = |offset: &u64| {
-                let (key, properties) = (message.key.as_deref(), message.properties.as_ref());
                 let envelope = Envelope {
                     partition,
                     offset: *offset,
                     arrival: message.arrival,
-                    key,
-                    properties,
+                    key: message.key.as_deref(),
+                    properties: message.properties_at(*offset),
+                    system: message.system_at(*offset),
                 };
                 let metadata = envelope.metadata(&self.feed.url());
                 metadata
@@ -220,12 +217,13 @@ pub(in crate::job) struct Envelope<'a> {
     pub arrival: Timestamp,
     pub key: Option<&'a str>,
     pub properties: Option<&'a Record>,
+    pub system: Option<&'a Record>,
 }
 
 impl Envelope<'_> {
     /// What `GetMetadataPropertyValue` sees of the event, given the URL of its hub.
     pub fn metadata(&self, hub: &str) -> Record {
-        let Envelope { partition, offset, arrival, key, properties } = *self;
+        let Envelope { partition, offset, arrival, key, properties, system } = *self;
         let id = format!(
             "{:032x}",
             xxh3_128(format!("{hub}/{partition}/{offset}/{}", arrival.0).as_bytes())
@@ -235,12 +233,15 @@ impl Envelope<'_> {
             ("Offset", offset.to_string().into()),
             ("SequenceNumber", Value::Int(offset as i64)),
             ("PartitionKey", key.into()),
+            ("Publisher", sender::property(system, system::PUBLISHER)),
         ];
         let hub: Record = system_fields(partition, arrival).into_iter().chain(position).collect();
-        Record::from_iter([
+        let groups = [
             ("EventId", Value::from(id)),
             ("User", properties.cloned().into()),
             ("EventHub", hub.into()),
-        ])
+        ];
+        let device = sender::metadata(system, arrival).map(|device| (IOT_HUB, device.into()));
+        groups.into_iter().chain(device).collect()
     }
 }

@@ -21,6 +21,7 @@ mod recovery;
 mod references;
 mod rejects;
 mod report;
+mod sender;
 mod spec;
 mod state;
 mod status;
@@ -33,6 +34,7 @@ pub use catalog::{Jobs, MAX_JOBS};
 pub(super) use decode::Envelope;
 pub use decode::with_system_fields;
 pub use error::JobError;
+pub(super) use sender::with_sender;
 pub use status::*;
 
 use crate::data::Timestamp;

@@ -306,7 +306,5 @@ fn latest_events(feed: &Feed) -> Vec<Record> {
     let Some(Parcel::Message(message)) = read.and_then(|mut read| read.parcels.pop()) else {
         return vec![];
     };
-    Decoder::new(&[vec![]])
-        .decode_all(&message.body, &message.format)
-        .map_or(vec![], |events| unseen::records(&events))
+    unseen::records(&message.events(&mut Decoder::new(&[vec![]])))
 }

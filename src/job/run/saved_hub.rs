@@ -12,7 +12,7 @@ use crate::dataflow::{Program, Reason, Reject};
 use crate::format::Events;
 use crate::format::json::{parse_value, write_value};
 use crate::job::clock::EARLY_TOLERANCE;
-use crate::job::live::{Envelope, with_system_fields};
+use crate::job::live::{Envelope, with_sender, with_system_fields};
 
 /// What to read of each line of an input.
 pub(super) fn paths(program: &Program, input: usize, files: &FileInput) -> Vec<Vec<Name>> {
@@ -39,7 +39,8 @@ pub(super) fn unpack(
             continue;
         };
         arrivals.push((position, envelope.arrival));
-        events.push(with_system_fields(event, envelope.partition, envelope.arrival));
+        let event = with_system_fields(event, envelope.partition, envelope.arrival);
+        events.push(with_sender(&event, envelope.system, envelope.arrival));
         metadata.extend((!of_metadata.is_empty()).then(|| envelope.metadata(&hub)));
     }
     let column = |records: &[Record], path: &[Name]| -> Column {
@@ -125,16 +126,15 @@ pub(super) fn place(files: &FileInput, line: Place) -> Place {
 
 fn open(record: &Record) -> Envelope<'_> {
     let number = |name| if let Some(Value::Int(number)) = record.get(name) { *number } else { 0 };
+    let group =
+        |name| if let Some(Value::Record(all)) = record.get(name) { Some(all) } else { None };
     Envelope {
         partition: number("partition") as usize,
         offset: number("offset") as u64,
         arrival: text(record, "arrival").and_then(Timestamp::from_iso).unwrap_or_default(),
         key: text(record, "key"),
-        properties: if let Some(Value::Record(all)) = record.get("properties") {
-            Some(all)
-        } else {
-            None
-        },
+        properties: group("properties"),
+        system: group("system"),
     }
 }
 
