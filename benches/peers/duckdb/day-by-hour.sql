@@ -1,0 +1,1 @@
+FROM last_day(3600000)

@@ -1,0 +1,2 @@
+-- Every event, whole.
+SELECT * INTO output FROM sensors TIMESTAMP BY time
