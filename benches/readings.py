@@ -83,6 +83,7 @@ def skewed(spec: Spec) -> Iterator[pl.DataFrame]:
     # Taking turns, with a period that is no ambiguous gap.
     sensor = np.where(time % 10 == 0, 1 + time // 10 % (spec.sensors - 1), 0)
     baseline = rng.uniform(68, 98, spec.sensors)
+    baseline[0] = 99.8  # now and then its ten-second average passes 100
     yield from _readings(rng, time, sensor, baseline).iter_slices(SLAB_EVENTS)
 
 
