@@ -16,8 +16,9 @@ use super::limits::Quotas;
 use super::local::{self, Published};
 use super::tokens::{ADMIN_FILE, Tokens, stored_admin_token};
 use super::{HUBS, JOBS, Server, listen};
+use crate::connect::{Access, Allowed, FileAccess};
 use crate::hub::Hubs;
-use crate::job::{FileAccess, Jobs};
+use crate::job::Jobs;
 
 /// The compiler recurses to a stated depth, on the thread that handles the request.
 const STACK_BYTES: usize = 16 << 20;
@@ -33,6 +34,8 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// The only folder that jobs may read and write.
     pub files: Option<PathBuf>,
+    /// The hosts and secrets that jobs may name.
+    pub allowed: Allowed,
     /// Serves HTTPS if given.
     pub tls: Option<TlsAcceptor>,
     /// The admin token, in place of the one in the data folder.
@@ -52,7 +55,7 @@ pub struct Listening {
 impl Listening {
     /// Claims the data folder and the address, and starts the jobs that were running.
     pub fn start(settings: Settings) -> Result<Listening, Box<dyn Error>> {
-        let Settings { data, listen, files, tls, token } = settings;
+        let Settings { data, listen, files, allowed, tls, token } = settings;
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime =
             runtime.enable_all().thread_name("api").thread_stack_size(STACK_BYTES).build()?;
@@ -60,6 +63,7 @@ impl Listening {
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let (quotas, folder) = (Quotas::new(), DataFolder::open(&data)?);
         let files = files.map_or(Ok(FileAccess::None), |files| file_access(&files, &folder))?;
+        let access = Access { files, allowed: Some(allowed) };
         let listener =
             bind(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
         let address = listener.local_addr()?;
@@ -71,7 +75,7 @@ impl Listening {
         let hubs = Arc::new(Hubs::open(folder.path().join(HUBS))?);
         let scheme = if tls.is_some() { "https" } else { "http" };
         let server = Arc::new(Server {
-            jobs: Jobs::open(folder.path().join(JOBS), hubs.clone(), files)?,
+            jobs: Jobs::open(folder.path().join(JOBS), hubs.clone(), access)?,
             hubs,
             catalog: Default::default(),
             tokens,

@@ -5,15 +5,10 @@ use std::sync::Arc;
 
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-/// The ciphers of both ends.
-#[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds in seconds")]
-pub fn provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
-}
+pub use crate::connect::tls::provider;
 
 /// The server's end, from PEM files of a certificate chain and of its private key.
 pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {

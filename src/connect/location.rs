@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use encoding_rs::Encoding;
 
-use super::Error;
+use super::{Error, Url};
 use crate::data::DateOrder;
 use crate::format::{Decimal, Format, Options};
 use crate::log::check_name;
@@ -22,6 +22,8 @@ pub struct Location {
     dates: Option<DateOrder>,
     /// The hub that it stands for. Its events can be read once they are saved at `path`.
     hub: Option<String>,
+    /// The service that it stands for, in place of a path.
+    url: Option<Box<Url>>,
     /// The options as they were written.
     query: String,
 }
@@ -51,6 +53,21 @@ impl Location {
     /// The hub that it stands for, if any.
     pub fn hub(&self) -> Option<&str> {
         self.hub.as_deref()
+    }
+
+    /// The location of a service.
+    pub fn of_url(url: Url) -> Location {
+        Location { url: Some(url.into()), ..PathBuf::new().into() }
+    }
+
+    /// The service that it stands for, if any.
+    pub fn url(&self) -> Option<&Url> {
+        self.url.as_deref()
+    }
+
+    /// Whether it is neither `-` nor a service.
+    pub fn is_file(&self) -> bool {
+        !self.is_standard() && self.url.is_none()
     }
 
     /// Whether this is `-`.
@@ -163,7 +180,7 @@ fn delimiter(name: &str) -> Option<u8> {
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Location {
         let (base, options, query) = Default::default();
-        Location { base, path, options, encoding: None, dates: None, hub: None, query }
+        Location { base, path, options, encoding: None, dates: None, hub: None, url: None, query }
     }
 }
 
@@ -171,10 +188,10 @@ impl FromStr for Location {
     type Err = Error;
 
     fn from_str(url: &str) -> Result<Location, Error> {
-        let is_scheme = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
-        if let Some((scheme, _)) = url.split_once("://").filter(|(word, _)| is_scheme(word)) {
+        if let Some((scheme, _)) = url.split_once("://").filter(|_| Url::is_url(url)) {
             // The rest of the URL may hold a password.
-            let cause = "this kind of URL is not supported; give a path, a folder, a glob or `-`";
+            let cause =
+                "this kind of URL is not supported here; give a path, a folder, a glob or `-`";
             return Err(Error::new(format!("{scheme}://..."), cause));
         }
         // A `?` that no `name=` follows is the wildcard of a glob.
@@ -198,9 +215,10 @@ impl FromStr for Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mark = if self.query.is_empty() { "" } else { "?" };
-        match &self.hub {
-            Some(name) => write!(f, "hub://{name}{mark}{}", self.query),
-            None => write!(f, "{}{mark}{}", self.path().display(), self.query),
+        match (&self.hub, &self.url) {
+            (Some(name), _) => write!(f, "hub://{name}{mark}{}", self.query),
+            (_, Some(url)) => url.fmt(f),
+            _ => write!(f, "{}{mark}{}", self.path().display(), self.query),
         }
     }
 }

@@ -1,11 +1,23 @@
 //! Where events come from and where results go.
 
+mod access;
 mod error;
 mod file;
 pub mod generate;
 mod location;
+mod registry;
+mod secret;
+mod sink;
+pub mod tls;
+mod url;
+mod webhook;
 
+pub use access::{Access, Allowed, join_host, split_host};
 pub use error::Error;
 pub use file::{Chunk, FileInput, FileOutput, Locator, Place, Reader, check_outputs, identity};
-pub use file::{News, Piece, Tail};
+pub use file::{FileAccess, News, Piece, Tail};
 pub use location::Location;
+pub use registry::Connector;
+pub use sink::{Destination, Manner, Note, OutputInfo, RETRY, Refusal, Sink, SinkError};
+pub use sink::{Refused, Row, RowBuffer, RowId, Rows, SpooledOutput, as_datetime};
+pub use url::Url;

@@ -23,6 +23,8 @@ pub enum Reason {
     OutOfOrder,
     /// It was dated more than five minutes after its arrival.
     Early,
+    /// It is a result that its sink can never take.
+    Sink,
 }
 
 /// An event or a row that was set aside.

@@ -1,6 +1,5 @@
 //! Jobs: a plan bound to its inputs and outputs, and the clocks that drive it.
 
-mod access;
 mod asa;
 pub mod cases;
 mod clock;
@@ -17,7 +16,6 @@ mod time;
 pub mod trial;
 mod unseen;
 
-pub use access::FileAccess;
 pub use asa::{Import, ImportOptions, import};
 pub use clock::EARLY_TOLERANCE;
 pub use definition::{Definition, MAX_WORKERS, Start, UserFunction};
@@ -28,6 +26,7 @@ pub use session::{
 pub use target::{Binding, Bindings, Job, Script, SetupError};
 pub use time::{OnLate, TimeSettings};
 
+pub use crate::connect::FileAccess;
 pub use crate::dataflow::{Reason, Reject};
 pub use live::*;
 

@@ -82,6 +82,7 @@ fn output(output: &Value) -> String {
         (&output["suppressed"], "withheld, as results that old are final"),
         (&sink["rows"], &format!("written to {}", text(&sink["url"]))),
         (&sink["left_out"], "left out there"),
+        (&sink["set_aside"], "refused there"),
     ];
     for (rows, what) in further.into_iter().filter(|(rows, _)| number(rows) > 0) {
         line += &format!(", {} {what}", HumanCount(number(rows)));

@@ -11,6 +11,7 @@ use tokio_rustls::TlsAcceptor;
 use super::client::variable;
 use super::{Failure, Status, console};
 use crate::api::{Listening, Settings, local, tls};
+use crate::connect::{Allowed, split_host};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,6 +24,12 @@ pub struct Arguments {
     /// The only folder that jobs may read and write [default: none]
     #[arg(long, value_name = "DIR")]
     files: Option<PathBuf>,
+    /// A host that jobs may reach: NAME or *.DOMAIN, with or without :PORT [default: none]
+    #[arg(long, value_name = "HOST", value_parser = host)]
+    allow_host: Vec<String>,
+    /// A secret that jobs may use: the name of a variable, or file:PATH [default: none]
+    #[arg(long, value_name = "SECRET")]
+    allow_secret: Vec<String>,
     /// Serve HTTPS with this certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -40,6 +47,8 @@ pub struct Arguments {
 pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let failed = |cause: &dyn std::fmt::Display| Failure::new(Status::Failed, cause);
     let (tls, token) = (arguments.tls()?, variable("FRESHET_TOKEN"));
+    let allowed =
+        Allowed { hosts: arguments.allow_host.clone(), secrets: arguments.allow_secret.clone() };
     let Arguments { data, listen, files, demo, .. } = arguments;
     let stage = demo.then(demo::Stage::new).transpose().map_err(|error| failed(&error))?;
     let data = data.or(stage.as_ref().map(demo::Stage::data));
@@ -48,7 +57,7 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let has_demo_files = files.is_none();
     let files = files.or(stage.as_ref().map(demo::Stage::files));
     log_to_standard_error();
-    let server = Listening::start(Settings { data, listen, files, tls, token });
+    let server = Listening::start(Settings { data, listen, files, allowed, tls, token });
     let server = server.map_err(|error| failed(&error))?;
     let advice = demo.then(|| demo::start(&server, has_demo_files)).transpose();
     let advice = advice.map_err(|error| failed(&error))?.unwrap_or_default();
@@ -71,6 +80,10 @@ impl Arguments {
         }
         .map_err(|cause| Failure::new(Status::BadUsage, cause))
     }
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    split_host(text).map(|_| text.into()).ok_or("give a name such as db, db:5432 or *.example.com")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

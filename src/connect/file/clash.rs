@@ -26,14 +26,14 @@ pub fn check_outputs<'a>(
             }
             let redirected = io::stdin().as_fd().try_clone_to_owned().map(File::from);
             read.extend(redirected.and_then(|file| file.metadata()).map(|own| identity(&own)));
-        } else {
+        } else if input.is_file() {
             let listing = Listing::of(input)?;
             read.extend(listing.present()?.iter().flat_map(fs::metadata).map(|own| identity(&own)));
             listings.push((input, listing));
         }
     }
     let (mut written, mut paths) = (HashSet::new(), HashSet::new());
-    for output in outputs.into_iter().filter(|output| !output.is_standard()) {
+    for output in outputs.into_iter().filter(|output| output.is_file()) {
         let refuse = |cause: &str| Err(Error::new(output.path().display(), cause));
         let path = final_path(&output.path());
         let existing = fs::metadata(path.as_ref().unwrap_or(&output.path())).ok();

@@ -1,5 +1,6 @@
 //! Files, folders, globs and the standard streams, as finite inputs and outputs.
 
+mod access;
 mod clash;
 mod input;
 mod listing;
@@ -9,6 +10,7 @@ mod reader;
 mod source;
 mod tail;
 
+pub use access::FileAccess;
 pub use clash::check_outputs;
 pub use input::{Chunk, FileInput};
 pub use output::FileOutput;
@@ -18,7 +20,7 @@ pub use source::identity;
 pub use tail::{News, Piece, Tail};
 
 /// A temporary file with no name, so that nothing is left behind however the process ends.
-fn spool() -> std::io::Result<std::fs::File> {
+pub(super) fn spool() -> std::io::Result<std::fs::File> {
     tempfile::tempfile().map_err(|error| {
         let folder = std::env::temp_dir();
         let cause = format!("cannot make a temporary file in {} (TMPDIR)", folder.display());

@@ -14,4 +14,4 @@ pub(super) use decoder::Decoder;
 pub(super) use framing::Framing;
 pub use parse::parse_value;
 pub(super) use write::write_fields;
-pub use write::write_value;
+pub use write::{put_first, write_value};

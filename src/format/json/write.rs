@@ -1,6 +1,8 @@
 //! Writing values as compact JSON.
 
+use super::parse_value;
 use crate::data::{Record, Value, ValueRef};
+use crate::format::beside;
 use crate::format::block::{Block, special};
 use crate::format::scan::find_special;
 
@@ -82,4 +84,25 @@ fn has_special(text: &[u8]) -> bool {
         return [*first, *last, *first, *last].as_flattened().first_chunk().is_some_and(any);
     }
     find_special(text, 0, b'\\') < text.len()
+}
+
+/// Appends the object `json` with a field before its own. One of the same name is renamed.
+pub fn put_first(name: &str, value: ValueRef, json: &[u8], out: &mut Vec<u8>) {
+    let is_name = |at: usize| {
+        json.get(at..at + name.len()).is_some_and(|text| text.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    if memchr::memchr_iter(b'_', json).any(is_name)
+        && let Ok(Value::Record(own)) = parse_value(&String::from_utf8_lossy(json))
+    {
+        let names = [name.into()].into_iter().chain(beside(name, own.shape()));
+        let values: Vec<_> = [value.to_value()].into_iter().chain(own.values().to_vec()).collect();
+        return write_value(ValueRef::Record(&Record::new(names.collect(), values)), out);
+    }
+    out.push(b'{');
+    write_value(ValueRef::Text(name), out);
+    out.push(b':');
+    write_value(value, out);
+    let own = json.get(1..).unwrap_or_default();
+    out.extend((own != b"}").then_some(b','));
+    out.extend_from_slice(own);
 }

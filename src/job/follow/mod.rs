@@ -14,8 +14,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use super::{Definition, FileAccess, FileRun, JobError, JobStatus, Jobs, Rejected};
-use crate::connect::{self, Location, Place, Tail, check_outputs};
+use super::{Definition, FileRun, JobError, JobStatus, Jobs, Rejected};
+use crate::connect::{self, Access, Location, Place, Tail, check_outputs};
 use crate::data::{DateOrder, MINUTE};
 use crate::hub::{HubError, HubSettings, Hubs};
 use feeder::{Feeder, Places};
@@ -89,7 +89,7 @@ impl Follow<'_> {
         let rejects = self.run.rejects.clone().map(Location::from);
         check_outputs(&self.run.inputs, self.run.outputs.iter().chain(&rejects))?;
         let hubs = Arc::new(Hubs::open(self.folder.join("hubs"))?);
-        let jobs = Jobs::open(self.folder.join("jobs"), hubs.clone(), FileAccess::Anywhere)?;
+        let jobs = Jobs::open(self.folder.join("jobs"), hubs.clone(), Access::unlimited())?;
         let outcome = self.supervise(&hubs, &jobs);
         // A feeder that waits on a pipe cannot be stopped, so it is cut off.
         jobs.shutdown();
@@ -202,10 +202,16 @@ impl Follow<'_> {
         for warning in status.warnings.iter().filter(|it| told.insert(it.to_string())) {
             (self.tell)(Notice::Warning(warning));
         }
-        let mut sinks = status.outputs.iter().flat_map(|output| &output.sink);
-        match sinks.find_map(|sink| Some((sink, sink.error.as_ref()?))) {
-            Some((sink, cause)) if !sink.closed => Err(connect::Error::io(&sink.url, cause).into()),
-            failing => Ok(failing.is_none()),
+        let sinks = status.outputs.iter().flat_map(|output| &output.sink);
+        for (sink, cause) in sinks.filter_map(|sink| Some((sink, sink.error.as_ref()?))) {
+            let error = connect::Error::io(&sink.url, cause);
+            if sink.closed || sink.paused {
+                return if sink.closed { Ok(false) } else { Err(error.into()) };
+            }
+            if told.insert(error.to_string()) {
+                (self.tell)(Notice::Warning(&format!("{error}; trying again")));
+            }
         }
+        Ok(true)
     }
 }

@@ -26,8 +26,8 @@ pub(super) struct Rejects {
     /// The files that were passed over.
     pub files: u64,
     file: Option<(PathBuf, File)>,
-    /// The first commit whose rejects have not been told.
-    next: u64,
+    /// The first commit whose rejects have not been told, of the job and of its sinks.
+    next: [u64; 2],
 }
 
 impl Rejects {
@@ -47,20 +47,28 @@ impl Rejects {
 
     /// Tells of those that the job has committed since the last call.
     pub fn read(&mut self, journal: &Journal, tell: Tell) -> Result<(), FollowError> {
+        self.read_one(0, journal, tell)?;
+        journal.refused().map_or(Ok(()), |refused| self.read_one(1, &refused, tell))
+    }
+
+    fn read_one(&mut self, at: usize, journal: &Journal, tell: Tell) -> Result<(), FollowError> {
         let end = journal.range().end;
-        while self.next < end {
+        while self.next[at] < end {
             let (stored, next) =
-                journal.rejects_from(self.next, READ_BYTES).map_err(JobError::from)?;
+                journal.rejects_from(self.next[at], READ_BYTES).map_err(JobError::from)?;
             let described = stored.into_iter().map(|reject| self.describe(reject)).collect();
             self.add(described, tell)?;
-            self.next = next;
+            self.next[at] = next;
         }
-        journal.pin("rejects", self.next);
+        journal.pin("rejects", self.next[at]);
         Ok(())
     }
 
     fn describe(&mut self, reject: StoredReject) -> Rejected {
         let StoredReject { reason, message, position, event, time, .. } = reject;
+        if reason == Reason::Sink {
+            return Rejected::of_sink((time, event.unwrap_or_default(), message));
+        }
         let place = position.and_then(|at| self.places.get_mut(&at.input)?.of(at.offset, event?));
         Rejected::new(reason, message, place.ok_or(time))
     }

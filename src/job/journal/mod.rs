@@ -8,6 +8,7 @@ mod bytes;
 mod commit;
 mod merge;
 mod read;
+mod refused;
 mod rejects;
 mod run;
 mod tables;
@@ -77,6 +78,7 @@ pub struct OutputInfo {
 pub struct Journal {
     log: Log,
     tables: Tables,
+    refused: refused::Refused,
     signal: Signal,
     keep_results: Mutex<Ticks>,
     writing: Mutex<Writing>,
@@ -107,6 +109,7 @@ impl Journal {
         let journal = Journal {
             log: Log::open(folder.join(LOG), options)?,
             tables: Tables::open(folder.join(ROWS))?,
+            refused: refused::Refused::open(folder.join(refused::FOLDER), settings)?,
             signal: Signal::default(),
             keep_results: settings.keep_results.into(),
             writing: Writing { committed: Timestamp(0), allowance }.into(),
@@ -182,6 +185,10 @@ impl Journal {
     /// Sorts new changes into runs, merges runs, and removes what has expired.
     pub fn maintain(&self) -> Result<(), LogError> {
         let Some(mut oldest) = self.tidying.try_lock() else { return Ok(()) };
+        if let Some(refused) = self.refused() {
+            refused.keep_results_for(*self.keep_results.lock());
+            refused.maintain().ok();
+        }
         // A full disk fails the compaction, which must not keep space from being freed.
         let compacted = self.compact_beyond(TAIL_BYTES);
         if *oldest < self.expiry() {
@@ -194,6 +201,7 @@ impl Journal {
     /// Makes a consistent copy in `folder`, while commits go on.
     pub fn copy_to(&self, folder: impl AsRef<Path>) -> Result<(), LogError> {
         let _tidying = self.tidying.lock();
+        self.refused().map(|it| it.copy_to(folder.as_ref().join(refused::FOLDER))).transpose()?;
         self.tables.copy_to(&folder.as_ref().join(ROWS))?;
         self.log.copy_to(folder.as_ref().join(LOG))
     }

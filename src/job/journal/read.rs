@@ -13,6 +13,8 @@ use crate::log::LogError;
 
 /// A page ends once it holds this much, whatever its limit.
 const PAGE_BYTES: usize = 8 << 20;
+/// Begins a cursor into the rejects of sinks.
+const OF_SINKS: &str = "sinks-";
 
 /// Why a journal could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -182,11 +184,27 @@ impl Journal {
         Ok(page)
     }
 
-    /// A page of the stored rejects.
+    /// A page of the stored rejects. Those of sinks come last.
     pub fn rejects(&self, after: Option<String>, limit: usize) -> Result<RejectsPage, ReadError> {
-        let page = self.rows(REJECTS, RowsQuery { limit, after, ..RowsQuery::default() })?;
-        let rejects = self.parse_rejects(page.rows.iter().map(|(_, _, json)| &json[..]))?;
-        Ok(RejectsPage { rejects, next: page.next })
+        let rest =
+            after.as_ref().and_then(|cursor| cursor.strip_prefix(OF_SINKS)).map(String::from);
+        let mut page = RejectsPage::default();
+        if rest.is_none() {
+            let own = self.rows(REJECTS, RowsQuery { limit, after, ..RowsQuery::default() })?;
+            let rejects = self.parse_rejects(own.rows.iter().map(|(_, _, json)| &json[..]))?;
+            page = RejectsPage { rejects, next: own.next };
+        }
+        match self.refused().filter(|_| page.next.is_none()) {
+            None => {}
+            Some(_) if page.rejects.len() >= limit.max(1) => page.next = Some(OF_SINKS.into()),
+            Some(refused) => {
+                let more = refused
+                    .rejects(rest.filter(|it| !it.is_empty()), limit - page.rejects.len())?;
+                page.rejects.extend(more.rejects);
+                page.next = more.next.map(|cursor| format!("{OF_SINKS}{cursor}"));
+            }
+        }
+        Ok(page)
     }
 
     /// The rejects of about `max_bytes` of commits from `from` on, and the commit to go on from.

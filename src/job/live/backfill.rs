@@ -54,7 +54,7 @@ pub(super) fn repairs(
         }
         let changes = difference(journal, name, range, &wanted)?;
         if !planned.habits.revisable
-            && planned.sink.is_some()
+            && planned.sink.as_ref().is_some_and(|sink| !sink.manner().deletes)
             && changes.iter().any(|change| change.diff < 0)
         {
             let refusal = JobError::conflict(format!(

@@ -109,6 +109,9 @@ impl Entry {
             Phase::Stopped => ("stopped", None),
             Phase::Failed(cause) => ("failed", Some(cause.clone())),
         };
+        let (outputs, mut rejected) = (self.outputs(state), counts.rejected.clone());
+        let refused = outputs.iter().flat_map(|it| &it.sink).map(|sink| sink.set_aside).sum();
+        rejected.extend((refused > 0).then_some((Reason::Sink, refused)));
         JobStatus {
             name: self.shared.name.clone(),
             state: name,
@@ -123,7 +126,7 @@ impl Entry {
                 .min()
                 .and_then(|due| shown(state.outputs[leading].final_before.max(*due))),
             events_in: counts.events,
-            rejected: counts.rejected.clone(),
+            rejected,
             adjusted: counts.adjusted,
             lag: inputs.iter().fold(Lag::default(), |sum, input| Lag {
                 events: sum.events + input.lag.events,
@@ -131,7 +134,7 @@ impl Entry {
             }),
             memory_bytes: snapshot.nodes.iter().map(|(held, _)| held.bytes as u64).sum(),
             inputs,
-            outputs: self.outputs(state),
+            outputs,
             operators: operators(spec, &snapshot.nodes),
             missed: counts.missed.as_ref().map(|(range, events)| {
                 let (from, to) = (range.start.to_string(), range.end.to_string());

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::JobError;
 use super::feed::{Address, Feed};
-use crate::connect::Location;
+use crate::connect::{Access, Location, Url};
 use crate::data::{DateOrder, Name, same_name};
 use crate::dataflow::{Program, Revision};
 use crate::job::clock::{Rules, Timing};
 use crate::job::sinks::SinkSpec;
-use crate::job::{Definition, FileAccess, Job, OnLate};
+use crate::job::{Definition, Job, OnLate};
 use crate::plan::{Input, Node, Plan};
 
 /// What can happen to the rows of an output, or of an input that is one.
@@ -55,13 +55,20 @@ pub(super) type Resolve<'a> = &'a dyn Fn(&str) -> Result<(Feed, Habits), JobErro
 impl Spec {
     pub fn new(
         definition: Definition,
-        files: &FileAccess,
+        access: &Access,
         resolve: Resolve<'_>,
     ) -> Result<Spec, JobError> {
         if definition.query.is_none() || definition.query_file.is_some() {
             return Err(JobError::invalid("a job on a server needs its script in `query`"));
         }
 
+        // Those of unused aliases too, because the whole definition is stored and shown.
+        let urls =
+            definition.inputs.iter().chain(&definition.references).chain(&definition.outputs);
+        for (alias, url) in urls.filter(|(_, url)| Url::is_url(url)) {
+            Url::parse(url, access)
+                .map_err(|cause| JobError::invalid(format!("the URL of `{alias}`: {cause}")))?;
+        }
         let plan =
             Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?
                 .compile()?;
@@ -71,7 +78,7 @@ impl Spec {
                 Address::MAX_INPUTS
             )));
         }
-        let bound = plan.inputs.iter().map(|input| bind(input, &definition, files, resolve));
+        let bound = plan.inputs.iter().map(|input| bind(input, &definition, access, resolve));
         let (sources, dates): (Vec<_>, Vec<_>) = bound.collect::<Result<_, _>>()?;
         let reads_job =
             |input: usize| matches!(sources[input], Source::Stream(Feed::Job { .. }, _));
@@ -95,7 +102,7 @@ impl Spec {
             let sink = url.map(|url| {
                 let refused =
                     |cause| JobError::invalid(format!("the output `{}`: {cause}", output.name));
-                SinkSpec::parse(url, revisable, files).map_err(refused)
+                SinkSpec::parse(url, revisable, access).map_err(refused)
             });
             Ok(OutputSpec {
                 habits: Habits { late: late[node], revisable },
@@ -107,6 +114,14 @@ impl Spec {
         let mut outputs: Vec<_> =
             plan.outputs.iter().map(output).collect::<Result<_, JobError>>()?;
         SinkSpec::label_shared(outputs.iter_mut().filter_map(|it| it.sink.as_mut()));
+        let needs_start = outputs.iter().flat_map(|it| &it.sink).any(|it| it.manner().needs_start);
+        if needs_start && definition.start.is_none() && definition.following.is_none() {
+            let refusal =
+                JobError::invalid("a job that writes to a webhook or a broker must give `start`");
+            return Err(refusal.hint(
+                "add `start = \"now\"`, or `start = \"earliest\"` to send the results of old events too",
+            ));
+        }
         let retimes_retractions = |source: &crate::job::clock::SourceTiming| {
             habits(source.input).revisable
                 && matches!(source.rules, Rules::Events(rules) if rules.on_late != OnLate::Revise || rules.late_arrival.is_some())
@@ -193,7 +208,7 @@ fn url_of<'a>(urls: &'a BTreeMap<Name, String>, alias: &str) -> Option<&'a str> 
 fn bind(
     input: &Input,
     definition: &Definition,
-    files: &FileAccess,
+    access: &Access,
     resolve: Resolve<'_>,
 ) -> Result<(Source, Option<DateOrder>), JobError> {
     let refused = |cause: &dyn std::fmt::Display| {
@@ -203,7 +218,7 @@ fn bind(
         let url =
             url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
         let location: Location = url.parse().map_err(|cause| refused(&cause))?;
-        files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
+        access.files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
         return Ok((Source::Reference(location.clone()), location.dates()));
     }
     let by_name = format!("hub://{}", input.name);

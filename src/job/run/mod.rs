@@ -6,6 +6,7 @@
 //! delivered before the run has succeeded.
 
 mod itinerary;
+mod outlet;
 mod output;
 mod reading;
 mod rejects;
@@ -17,12 +18,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use self::itinerary::Itinerary;
+use self::outlet::Outlet;
 use self::output::Output;
 pub(super) use self::reading::read_reference;
 use self::reading::{Interrupt, Reading};
 use self::rejects::RejectLog;
 pub use self::rejects::Rejected;
-use crate::connect::{self, FileInput, FileOutput, Location, check_outputs};
+use crate::connect::{self, FileInput, Location, check_outputs};
 use crate::data::Timestamp;
 use crate::dataflow::{Computation, Failure, Program, Revision, Sink};
 use crate::diagnostic::Diagnostic;
@@ -145,8 +147,10 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
             .extend(dates.doubt().map(|doubt| Diagnostic::warning(format!("{location}: {doubt}"))));
     }
     progress.before_delivery.get().inspect(|make_way| make_way());
-    let (rejected, first_rejects) = reading.rejects.lock().finish(&inputs, rejects)?;
-    let rows = outputs.iter().map(|output| output.commit()).collect::<Result<_, _>>()?;
+    let (mut account, mut refused) = (reading.rejects.lock().finish(&inputs, rejects)?, Vec::new());
+    let rows = outputs.iter().map(|it| it.commit(&mut refused)).collect::<Result<_, _>>()?;
+    refused.into_iter().try_for_each(|row| account.add(Rejected::of_sink(row)))?;
+    let (rejected, first_rejects) = account.commit()?;
     let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
     Ok(Report { events, bytes, rows, rejected, first_rejects, warnings, nodes })
 }
@@ -179,7 +183,7 @@ impl FileRun {
         let shared = self.outputs.iter().filter(|location| location.is_standard()).count() > 1;
         let create = |(location, output): (&Location, &crate::plan::Output)| {
             let label = (shared && location.is_standard()).then_some(output.name.as_str());
-            let file = FileOutput::create(location, label, output.columns.as_deref())?;
+            let file = Outlet::create(self, location, output, label)?;
             Ok(Arc::new(Output::new(file, self.limit, self.range.clone(), progress.stop.clone())))
         };
         self.outputs.iter().zip(&self.plan.outputs).map(create).collect()

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::connect::{Error, FileOutput};
+use super::outlet::Outlet;
+use crate::connect::{Error, Refused, SpooledOutput};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::OrderedSink;
 use crate::format::Encoder;
 
 pub(super) struct Output {
     encoder: Encoder,
+    /// Whether each row is preceded by its time and origin.
+    is_placed: bool,
     limit: Option<u64>,
     range: Option<Range<Timestamp>>,
     /// Raised when a write fails, so that the workers do not go on for nothing.
@@ -22,14 +25,14 @@ pub(super) struct Output {
 
 struct Draft {
     /// `None` once it has been committed.
-    file: Option<FileOutput>,
+    file: Option<Outlet>,
     rows: u64,
     failure: Option<Error>,
 }
 
 impl Output {
     pub(super) fn new(
-        file: FileOutput,
+        file: Outlet,
         limit: Option<u64>,
         range: Option<Range<Timestamp>>,
         stop: Arc<AtomicBool>,
@@ -37,6 +40,7 @@ impl Output {
         let encoder = file.encoder().clone();
         Output {
             encoder,
+            is_placed: matches!(file, Outlet::Service(..)),
             limit,
             range,
             stop,
@@ -56,13 +60,16 @@ impl Output {
     pub(super) fn restart(&self) -> Result<(), Error> {
         let mut draft = self.draft.lock();
         draft.rows = 0;
-        draft.file.iter_mut().try_for_each(FileOutput::restart)
+        draft.file.iter_mut().try_for_each(Outlet::restart)
     }
 
-    /// Delivers the rows, and says how many there are.
-    pub(super) fn commit(&self) -> Result<u64, Error> {
-        let mut draft = self.draft.lock();
-        draft.file.take().into_iter().try_for_each(FileOutput::commit).map(|()| draft.rows)
+    /// Delivers the rows, and says how many went in. It adds the others to `refused`.
+    pub(super) fn commit(&self, refused: &mut Vec<Refused>) -> Result<u64, Error> {
+        let (mut draft, before) = (self.draft.lock(), refused.len());
+        if let Some(outlet) = draft.file.take() {
+            refused.extend(outlet.commit(self.range.as_ref())?);
+        }
+        Ok(draft.rows - (refused.len() - before) as u64)
     }
 }
 
@@ -70,6 +77,9 @@ impl OrderedSink for Output {
     #[inline]
     fn encode(&self, batch: &Batch, row: usize, bytes: &mut Vec<u8>) {
         if self.range.as_ref().is_none_or(|range| range.contains(&batch.times[row])) {
+            if self.is_placed {
+                SpooledOutput::begin_row(batch.place(row), bytes);
+            }
             self.encoder.encode(batch, row, bytes);
         }
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::saved_hub;
-use crate::connect::{Error, FileInput, FileOutput, Location, Locator, Place};
+use crate::connect::{Error, FileInput, FileOutput, Location, Locator, Place, Refused};
 use crate::data::{Origin, Timestamp};
 use crate::dataflow::{Reason, Reject};
 
@@ -55,6 +55,11 @@ impl Rejected {
         let line = place.as_ref().ok().map(|place| place.line);
         let (file, event) = place.ok().map(|place| (place.file, place.excerpt)).unzip();
         Rejected { reason, message, file, line, event, window_end }
+    }
+
+    /// A result that its sink would not take.
+    pub fn of_sink((time, row, message): Refused) -> Rejected {
+        Rejected { event: Some(row), ..Rejected::new(Reason::Sink, message, Err(time)) }
     }
 
     pub(super) fn create_file(location: &Location) -> Result<FileOutput, Error> {
@@ -121,12 +126,12 @@ impl RejectLog {
     pub(super) fn finish(
         &mut self,
         inputs: &[FileInput],
-        file: Option<FileOutput>,
-    ) -> Result<(u64, Vec<Rejected>), Error> {
+        mut file: Option<FileOutput>,
+    ) -> Result<Account, Error> {
         let mut finder = Finder::new(inputs);
         let first =
             self.first.drain(..).map(|reject| finder.describe(reject)).collect::<Result<_, _>>()?;
-        if let Some((mut file, (spool, mut index))) = file.zip(self.all.take()) {
+        if let Some((file, (spool, mut index))) = file.as_mut().zip(self.all.take()) {
             index.sort_unstable();
             let mut finder = Finder::new(inputs);
             for Spooled { origin, time, reason, message: (start, length), .. } in index {
@@ -135,15 +140,37 @@ impl RejectLog {
                 let message = String::from_utf8_lossy(&message).into_owned();
                 let rejected =
                     finder.describe(Reject { origin, time, reason, message, diff: 1 })?;
-                file.write(
-                    &serde_json::to_vec(&rejected).map_err(|error| spool_error(error.into()))?,
-                )?;
-                file.write(b"\n")?;
+                write(file, &rejected)?;
             }
-            file.commit()?;
         }
-        Ok((self.count, first))
+        Ok(Account { count: self.count, first, file })
     }
+}
+
+/// What a run has set aside by its end, to which its sinks may still add.
+pub(super) struct Account {
+    count: u64,
+    first: Vec<Rejected>,
+    file: Option<FileOutput>,
+}
+
+impl Account {
+    pub(super) fn add(&mut self, rejected: Rejected) -> Result<(), Error> {
+        self.file.as_mut().map(|file| write(file, &rejected)).transpose()?;
+        self.count += 1;
+        self.first.extend((self.first.len() < SHOWN).then_some(rejected));
+        Ok(())
+    }
+
+    /// Delivers the file, and gives the number of rejects and the first few.
+    pub(super) fn commit(self) -> Result<(u64, Vec<Rejected>), Error> {
+        self.file.map(FileOutput::commit).transpose().map(|_| (self.count, self.first))
+    }
+}
+
+fn write(file: &mut FileOutput, rejected: &Rejected) -> Result<(), Error> {
+    file.write(&serde_json::to_vec(rejected).map_err(|error| spool_error(error.into()))?)?;
+    file.write(b"\n")
 }
 
 /// Finds the events of rejects, which it is given in order.

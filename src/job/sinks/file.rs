@@ -14,8 +14,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::text::Text;
-use crate::connect::identity;
-use crate::job::FileAccess;
+use crate::connect::{FileAccess, Note, Refusal, Rows, Sink, SinkError, identity};
 
 /// How much of the file's end tells it from another. Its inode would not survive a restore.
 const ENDING_BYTES: u64 = 256;
@@ -23,7 +22,7 @@ const LONGEST_HEADER: u64 = 1 << 20;
 
 /// Where the sink's rows end.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Mark {
+struct Mark {
     length: u64,
     ending: u64,
 }
@@ -50,55 +49,6 @@ impl Appender {
         Appender { path, files, text, file: None, recovering: true }
     }
 
-    /// Makes the file ready. If that moves `mark`, it must be stored before rows are written.
-    pub fn prepare(&mut self, mark: &mut Option<Mark>) -> io::Result<()> {
-        let (file, is_new) = self.open()?;
-        let length = file.metadata()?.len();
-        let is_own = match *mark {
-            Some(mark) if mark.length == length || self.recovering && mark.length < length => {
-                Mark::at(&file, mark.length)? == mark
-            }
-            _ => false,
-        };
-        if is_new || !is_own {
-            self.text.resume(&read(&file, 0..length.min(LONGEST_HEADER))?)?;
-        }
-        if !is_own {
-            end_line(&file)?;
-            *mark = Some(Mark::at(&file, file.metadata()?.len())?);
-        }
-        self.file = Some(file);
-        Ok(())
-    }
-
-    pub fn write(&mut self, lines: Vec<u8>, mark: &mut Option<Mark>) -> io::Result<()> {
-        let (Some(mut file), Some(mark)) = (self.file.as_ref(), mark) else { return Ok(()) };
-        file.write_all(&self.text.begin(&lines)?)?;
-        if mark.length == 0 && self.text.has_header() {
-            let head = read(file, 0..file.metadata()?.len().min(LONGEST_HEADER))?;
-            mark.length = memchr::memchr(b'\n', &head).map_or(head.len(), |at| at + 1) as u64;
-        }
-        let rows = self.text.rows(lines)?;
-        let (length, end) = (file.metadata()?.len(), mark.length + rows.len() as u64);
-        let found = read(file, mark.length..length.min(end))?;
-        let same = found.iter().zip(&rows).take_while(|(found, row)| found == row).count();
-        *mark = if same == found.len() {
-            file.write_all(&rows[same..])?;
-            Mark::at(file, end)?
-        } else {
-            let whole = memchr::memrchr(b'\n', &rows[..same]).map_or(0, |at| at + 1);
-            end_line(file)?;
-            file.write_all(&rows[whole..])?;
-            Mark::at(file, file.metadata()?.len())?
-        };
-        self.recovering &= same == found.len() && end < length;
-        Ok(())
-    }
-
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.iter().try_for_each(File::sync_data)
-    }
-
     /// The file that the path now leads to, and whether it is not the one of last time.
     fn open(&mut self) -> io::Result<(File, bool)> {
         let file = self.files.open_append(&self.path)?;
@@ -113,6 +63,59 @@ impl Appender {
             Err(TryLockError::WouldBlock) => Err(io::Error::other("another job is writing to it")),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+}
+
+impl Sink for Appender {
+    fn prepare(&mut self, note: &mut Note) -> Result<(), SinkError> {
+        let (file, is_new) = self.open()?;
+        let length = file.metadata()?.len();
+        let is_own = match note.get::<Mark>() {
+            Some(mark) if mark.length == length || self.recovering && mark.length < length => {
+                Mark::at(&file, mark.length)? == mark
+            }
+            _ => false,
+        };
+        if is_new || !is_own {
+            self.text.resume(&read(&file, 0..length.min(LONGEST_HEADER))?)?;
+        }
+        if !is_own {
+            end_line(&file)?;
+            note.set(&Mark::at(&file, file.metadata()?.len())?);
+        }
+        self.file = Some(file);
+        Ok(())
+    }
+
+    fn write(&mut self, rows: &Rows, note: &mut Note) -> Result<Vec<Refusal>, SinkError> {
+        let (Some(mut file), Some(mut mark)) = (self.file.as_ref(), note.get::<Mark>()) else {
+            return Ok(Vec::new());
+        };
+        file.write_all(&self.text.begin(rows.lines())?)?;
+        if mark.length == 0 && self.text.has_header() {
+            let head = read(file, 0..file.metadata()?.len().min(LONGEST_HEADER))?;
+            mark.length = memchr::memchr(b'\n', &head).map_or(head.len(), |at| at + 1) as u64;
+        }
+        let rows = self.text.rows(rows.lines())?;
+        let (length, end) = (file.metadata()?.len(), mark.length + rows.len() as u64);
+        let found = read(file, mark.length..length.min(end))?;
+        let same = found.iter().zip(&*rows).take_while(|(found, row)| found == row).count();
+        mark = if same == found.len() {
+            file.write_all(&rows[same..])?;
+            Mark::at(file, end)?
+        } else {
+            let whole = memchr::memrchr(b'\n', &rows[..same]).map_or(0, |at| at + 1);
+            end_line(file)?;
+            file.write_all(&rows[whole..])?;
+            Mark::at(file, file.metadata()?.len())?
+        };
+        self.recovering &= same == found.len() && end < length;
+        note.set(&mark);
+        Ok(Vec::new())
+    }
+
+    fn flush(&mut self, _: &mut Note) -> Result<(), SinkError> {
+        Ok(self.file.iter().try_for_each(File::sync_data)?)
     }
 }
 

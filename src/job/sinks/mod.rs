@@ -1,17 +1,18 @@
-//! Sinks: threads that carry an output's rows from the journal to a file, a hub or standard output.
+//! Sinks: threads that carry an output's rows from the journal to its destination.
 //!
-//! Invariant: each follows the journal from a stored position of its own, so a file or a hub gets
-//! every row once whenever the process dies, and a sink that fails delays nothing but itself.
+//! Invariant: each follows the journal from a stored position of its own, so no row is lost
+//! whenever the process dies, and a sink that fails delays nothing but itself.
 
 mod delivery;
 mod file;
+mod hub;
+mod local;
 mod select;
 mod spec;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -22,6 +23,7 @@ use serde::Serialize;
 pub use spec::SinkSpec;
 
 use super::journal::Journal;
+use crate::connect::{RETRY, SinkError};
 use crate::data::Name;
 use crate::hub::Hubs;
 use crate::log::{self, Subscription};
@@ -29,8 +31,6 @@ use delivery::{Delivery, Outcome, Position, Route};
 use select::Selector;
 use spec::Emit;
 
-/// The wait after a failure, which doubles from the first up to the second.
-const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(5)];
 /// Each look for final rows reads the journal's tail, so they are gathered for this long.
 const GATHER_FINALS: Duration = Duration::from_millis(250);
 /// How long a sink has to stop. One whose reader is stuck would never notice.
@@ -49,8 +49,12 @@ pub struct SinkStatus {
     pub left_out: u64,
     /// How many commits expired before it could write them.
     pub missed: u64,
+    /// How many rows it could never take.
+    pub set_aside: u64,
     /// Why it cannot go on at present.
     pub error: Option<String>,
+    /// Whether that needs someone to act, and will not pass by itself.
+    pub paused: bool,
     /// Whether that is because its reader has gone, as `head` does.
     #[serde(skip)]
     pub closed: bool,
@@ -77,6 +81,8 @@ struct State {
     status: SinkStatus,
     /// All that can be written of the commits before this has been.
     written: u64,
+    /// Someone waits for the commits before this, so their rows are to be flushed at once.
+    awaited: Option<u64>,
     stopping: bool,
     stopped: bool,
 }
@@ -93,11 +99,12 @@ impl Sink {
         folder: impl Into<PathBuf>,
         first_sequence: u64,
     ) -> Sink {
-        let SinkSpec { url, destination, emit, labelled } = spec;
+        let destination = spec.destination(hubs);
+        let SinkSpec { url, emit, labelled, .. } = spec;
         let (selector, folder) = (Selector { output, emit, labelled }, folder.into());
         let columns = selector.columns(columns);
         let journal_too = journal.clone();
-        let route = Route { destination, selector, columns, journal, hubs, folder, first_sequence };
+        let route = Route { destination, selector, columns, journal, folder, first_sequence };
         let shared = Arc::new(Shared::default());
         shared.state.lock().status.url = url;
         // Now, so that no commit can expire or be passed over first. A failure comes again below.
@@ -129,6 +136,7 @@ impl Sink {
     pub fn status(&self) -> SinkStatus {
         let state = self.shared.state.lock();
         let lag = self.journal.range().end.saturating_sub(state.written);
+        let lag = lag.max(state.awaited.is_some().into());
         SinkStatus { lag, ..state.status.clone() }
     }
 
@@ -136,9 +144,12 @@ impl Sink {
     /// for a sink that is failing.
     pub fn drain(&self, timeout: Duration) -> bool {
         let (end, mut state) = (self.journal.range().end, self.shared.state.lock());
-        let is_working = |state: &mut State| state.written < end && state.status.error.is_none();
+        state.awaited = Some(end);
+        self.shared.work.notify_one();
+        let is_working =
+            |state: &mut State| state.awaited.is_some() && state.status.error.is_none();
         self.shared.progress.wait_while_for(&mut state, is_working, timeout);
-        state.written >= end
+        state.awaited.is_none()
     }
 }
 
@@ -156,15 +167,20 @@ impl Shared {
         let mut pause = RETRY[0];
         while let Err(error) = self.follow(route) {
             let (cause, mut state) = (error.to_string(), self.state.lock());
-            let kind = error.downcast_ref().map(io::Error::kind);
-            state.status.closed = kind == Some(io::ErrorKind::BrokenPipe);
+            state.status.closed = matches!(error, SinkError::Closed);
+            state.status.paused = matches!(error, SinkError::Paused(_));
+            let asked = if let SinkError::Retry { after, .. } = error { after } else { None };
             pause = if state.status.error.is_some() { RETRY[1].min(pause * 2) } else { RETRY[0] };
             if state.status.error.as_ref() != Some(&cause) {
                 tracing::warn!(sink = state.status.url, %cause, "cannot write; trying again");
             }
             state.status.error = Some(cause);
             self.progress.notify_all();
-            self.work.wait_while_for(&mut state, |state| !state.stopping, pause);
+            self.work.wait_while_for(
+                &mut state,
+                |state| !state.stopping,
+                pause.max(asked.unwrap_or_default()),
+            );
             if state.stopping {
                 break;
             }
@@ -180,15 +196,22 @@ impl Shared {
             if delivery.is_behind() {
                 delivery.step()?;
             }
-            if delivery.store_by().is_some_and(|time| time <= Instant::now()) {
+            let awaited =
+                self.state.lock().awaited.filter(|end| *end <= delivery.position.written());
+            let is_due = delivery.store_by().is_some_and(|time| time <= Instant::now());
+            if is_due || awaited.is_some() && delivery.has_moved() {
                 delivery.store()?;
             }
             self.report(&delivery.position);
             let mut state = self.state.lock();
+            state.awaited.take_if(|end| Some(*end) == awaited);
+            self.progress.notify_all();
             if route.selector.emit == Emit::Final && !delivery.is_behind() {
                 self.work.wait_while_for(&mut state, |state| !state.stopping, GATHER_FINALS);
             }
-            let is_idle = |state: &mut State| !state.stopping && !delivery.is_behind();
+            let is_idle = |state: &mut State| {
+                !state.stopping && state.awaited.is_none() && !delivery.is_behind()
+            };
             match delivery.store_by() {
                 Some(time) => _ = self.work.wait_while_until(&mut state, is_idle, time),
                 None => self.work.wait_while(&mut state, is_idle),
@@ -200,11 +223,12 @@ impl Shared {
         }
     }
 
-    fn report(&self, Position { progress, missed, .. }: &Position) {
+    fn report(&self, position: &Position) {
+        let Position { progress, missed, set_aside, .. } = position;
         let State { status, written, .. } = &mut *self.state.lock();
-        (status.rows, status.left_out, status.missed) = (progress.rows, progress.left_out, *missed);
-        (status.error, status.closed) = (None, false);
-        *written = progress.sequence.saturating_sub(progress.is_due().into());
-        self.progress.notify_all();
+        (status.rows, status.set_aside) = (progress.rows - set_aside, *set_aside);
+        (status.left_out, status.missed) = (progress.left_out, *missed);
+        (status.error, status.paused, status.closed) = (None, false, false);
+        *written = position.written();
     }
 }

@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::spec::Emit;
-use crate::data::{Name, Record, Timestamp, Value, ValueRef};
-use crate::format::json::{parse_value, write_value};
+use crate::connect::RowBuffer;
+use crate::data::{Name, Timestamp, ValueRef};
+use crate::format::json::put_first;
 use crate::format::{LABEL, beside};
 use crate::job::journal::{ChangeRow, ChangesPage, Journal, Key, ReadError, RowsQuery};
 
@@ -69,7 +70,7 @@ impl Progress {
     }
 }
 
-/// Turns commits into JSON Lines.
+/// Turns commits into rows.
 pub(super) struct Selector {
     pub output: Name,
     pub emit: Emit,
@@ -83,9 +84,10 @@ impl Selector {
         journal: &Journal,
         page: &ChangesPage,
         progress: &mut Progress,
-    ) -> Result<Vec<u8>, ReadError> {
-        let mut lines = Vec::new();
+    ) -> Result<RowBuffer, ReadError> {
+        let mut lines = RowBuffer::default();
         match self.emit {
+            Emit::Current => changes(page).for_each(|row| self.line(row, &mut lines)),
             Emit::Changes => self.changes(page, &mut lines),
             Emit::First => self.firsts(page, progress, &mut lines),
             Emit::Final => {
@@ -94,7 +96,7 @@ impl Selector {
             }
         }
         progress.sequence = page.next;
-        progress.rows += memchr::memchr_iter(b'\n', &lines).count() as u64;
+        progress.rows += lines.rows(0).len() as u64;
         Ok(lines)
     }
 
@@ -107,16 +109,16 @@ impl Selector {
         Some(added.into_iter().filter(|(wanted, _)| *wanted).fold(own?, put_first))
     }
 
-    fn changes(&self, page: &ChangesPage, lines: &mut Vec<u8>) {
+    fn changes(&self, page: &ChangesPage, lines: &mut RowBuffer) {
         let mut marked = Vec::new();
-        for row in page.commits.iter().flat_map(|(_, _, commit)| commit.changes.iter()) {
+        for row in changes(page) {
             marked.clear();
             put_first(DIFF, ValueRef::Int(row.diff.into()), row.json, &mut marked);
-            self.line(&marked, lines);
+            self.line(ChangeRow { diff: 1, json: &marked, ..row }, lines);
         }
     }
 
-    fn firsts(&self, page: &ChangesPage, progress: &mut Progress, lines: &mut Vec<u8>) {
+    fn firsts(&self, page: &ChangesPage, progress: &mut Progress, lines: &mut RowBuffer) {
         let Progress { withdrawn, left_out, finals, .. } = progress;
         for (_, _, commit) in &page.commits {
             // Those that `final` wrote before a change of query are not written again.
@@ -125,7 +127,7 @@ impl Selector {
                 if row.diff < 0 {
                     withdrawn.insert(row.key());
                 } else if !withdrawn.remove(&row.key()) {
-                    self.line(row.json, lines);
+                    self.line(row, lines);
                     continue;
                 }
                 *left_out += 1;
@@ -142,7 +144,7 @@ impl Selector {
         &self,
         journal: &Journal,
         finals: &mut Finals,
-        lines: &mut Vec<u8>,
+        lines: &mut RowBuffer,
     ) -> Result<(), ReadError> {
         let Finals { since: Some(since), horizon: Some(horizon), due: true, .. } = *finals else {
             return Ok(());
@@ -151,7 +153,7 @@ impl Selector {
         let query = RowsQuery { limit: PAGE_ROWS, after, from: None, to: Some(horizon) };
         let page = journal.rows_committed_since(since, &self.output, query)?;
         for (time, origin, json) in &page.rows {
-            self.line(json, lines);
+            self.line(ChangeRow { time: *time, origin: *origin, diff: 1, json }, lines);
             finals.written = Some(Key { time: *time, origin: *origin });
         }
         finals.due = page.next.is_some();
@@ -159,14 +161,16 @@ impl Selector {
         Ok(())
     }
 
-    fn line(&self, json: &[u8], lines: &mut Vec<u8>) {
-        if self.labelled {
-            put_first(LABEL, ValueRef::Text(&self.output), json, lines);
-        } else {
-            lines.extend_from_slice(json);
-        }
-        lines.push(b'\n');
+    fn line(&self, ChangeRow { time, origin, diff, json }: ChangeRow, lines: &mut RowBuffer) {
+        lines.push(time, origin, diff, |line| match self.labelled {
+            true => put_first(LABEL, ValueRef::Text(&self.output), json, line),
+            false => line.extend_from_slice(json),
+        });
     }
+}
+
+fn changes(page: &ChangesPage) -> impl Iterator<Item = ChangeRow<'_>> {
+    page.commits.iter().flat_map(|(_, _, commit)| commit.changes.iter())
 }
 
 fn note_waiting(page: &ChangesPage, Progress { finals, left_out, .. }: &mut Progress) {
@@ -189,25 +193,4 @@ fn note_waiting(page: &ChangesPage, Progress { finals, left_out, .. }: &mut Prog
         finals.due |= moved && !finals.waiting.is_empty();
         finals.horizon = finals.horizon.max(Some(commit.horizon));
     }
-}
-
-/// Appends the object `json` with a field before its own. One of the same name is renamed.
-fn put_first(name: &str, value: ValueRef, json: &[u8], out: &mut Vec<u8>) {
-    let is_name = |at: usize| {
-        json.get(at..at + name.len()).is_some_and(|text| text.eq_ignore_ascii_case(name.as_bytes()))
-    };
-    if memchr::memchr_iter(b'_', json).any(is_name)
-        && let Ok(Value::Record(own)) = parse_value(&String::from_utf8_lossy(json))
-    {
-        let names = [name.into()].into_iter().chain(beside(name, own.shape()));
-        let values: Vec<_> = [value.to_value()].into_iter().chain(own.values().to_vec()).collect();
-        return write_value(ValueRef::Record(&Record::new(names.collect(), values)), out);
-    }
-    out.push(b'{');
-    write_value(ValueRef::Text(name), out);
-    out.push(b':');
-    write_value(value, out);
-    let own = json.get(1..).unwrap_or_default();
-    out.extend((own != b"}").then_some(b','));
-    out.extend_from_slice(own);
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use tempfile::TempDir;
 
 use super::*;
+use crate::connect::{Access, FileAccess};
 use crate::hub::HubSettings;
-use crate::job::FileAccess;
 use crate::job::journal::tests::commit;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +37,8 @@ impl Bench {
     }
 
     fn start(&self, url: &str) -> Sink {
-        let spec = SinkSpec::parse(url, true, &FileAccess::Under(self.path(""))).unwrap();
+        let access = Access { files: FileAccess::Under(self.path("")), allowed: None };
+        let spec = SinkSpec::parse(url, true, &access).unwrap();
         let (journal, hubs) = (self.journal.clone(), self.hubs.clone());
         Sink::start(spec, "out".into(), None, journal, hubs, self.path("sink"), 0)
     }
@@ -137,20 +138,20 @@ fn rows_that_waited_to_be_final_are_written_once_when_they_wait_no_longer() {
     assert_eq!(bench.read("a.csv"), "n\n1\n");
     bench.run("a.csv?emit=first");
     assert_eq!(bench.read("a.csv"), "n\n1\n2\n");
-    let identity = |url| SinkSpec::parse(url, true, &FileAccess::Anywhere).unwrap().identity("out");
+    let identity = |url| SinkSpec::parse(url, true, &Access::unlimited()).unwrap().identity("out");
     assert_eq!(identity("a.csv?emit=final"), identity("./a.csv?emit=first"));
 }
 
 #[test]
 fn a_url_that_cannot_work_is_refused_with_the_cause() {
-    let parse = |url, revisable| SinkSpec::parse(url, revisable, &FileAccess::Anywhere);
+    let parse = |url, revisable| SinkSpec::parse(url, revisable, &Access::unlimited());
     for (url, cause) in [
         ("a.csv", "?emit=changes"),
         ("hub://a?emit=last", "not one of the choices"),
         ("a.json?format=json-array&emit=first", "array"),
         ("a.csv.gz?emit=first", "gzip"),
     ] {
-        assert!(parse(url, true).unwrap_err().contains(cause), "{url}");
+        assert!(parse(url, true).err().unwrap().contains(cause), "{url}");
     }
     assert_eq!(parse("-", true).unwrap().emit, Emit::Changes);
     assert_eq!(parse("a.csv?emit=final", false).unwrap().emit, Emit::First);

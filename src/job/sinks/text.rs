@@ -1,5 +1,6 @@
 //! JSON Lines as the text of a file or a stream that is only ever added to.
 
+use std::borrow::Cow;
 use std::io::{self, Cursor};
 
 use crate::data::{Name, Value, ValueRef};
@@ -46,9 +47,9 @@ impl Text {
         self.header.is_some()
     }
 
-    pub fn rows(&self, lines: Vec<u8>) -> io::Result<Vec<u8>> {
+    pub fn rows<'a>(&self, lines: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         let (Style::Csv(writer), Some(header)) = (&self.style, &self.header) else {
-            return Ok(if matches!(self.style, Style::Lines) { lines } else { Vec::new() });
+            return Ok(if matches!(self.style, Style::Lines) { lines } else { &[] }.into());
         };
         let (mut grid, mut rows) = (Grid::new(header.clone()), Vec::new());
         grid.read(&mut Cursor::new(lines), |row| {
@@ -56,7 +57,7 @@ impl Text {
             Ok(())
         })?;
         match grid.names.get(header.len()).map(|name| ValueRef::Text(name)) {
-            None => Ok(rows),
+            None => Ok(rows.into()),
             Some(name) => Err(io::Error::other(format!(
                 "the header has no column {name}; move the file away to begin a new one, name \
                  the columns in the query, or write JSON Lines"

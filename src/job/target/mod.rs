@@ -13,7 +13,7 @@ pub use error::{Script, SetupError, read_text};
 use super::asa::Project;
 use super::definition::{Definition, Following, Start, UserFunction};
 use super::{FileRun, TimeSettings};
-use crate::connect::Location;
+use crate::connect::{Access, Location, Url};
 use crate::data::{Name, Type, same_name};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::expr::Compat;
@@ -155,7 +155,7 @@ impl Job {
         let output = |name| Ok(self.outputs.location(name)?.unwrap_or_else(Location::standard));
         let outputs = plan.outputs.iter().map(|it| output(&it.name));
         let outputs: Vec<Location> = outputs.collect::<Result<_, SetupError>>()?;
-        let files = outputs.iter().filter(|output| !output.is_standard()).map(Location::path);
+        let files = outputs.iter().filter(|output| output.is_file()).map(Location::path);
         files.chain(rejects.clone()).try_for_each(|path| self.protect(&path))?;
         let workers = self.workers;
         Ok(FileRun {
@@ -188,6 +188,10 @@ impl Job {
         let output = |output: &Output| {
             let url = match self.outputs.find(&output.name)? {
                 Some(it) if it.url == "-" || it.url.starts_with("-?") => it.url.clone(),
+                Some(it) if Url::is_url(&it.url) => {
+                    let url = Url::parse(&it.url, &Access::unlimited()).map_err(SetupError::Job)?;
+                    url.relative_to(&it.base).written()
+                }
                 Some(it) => it.base.join(&it.url).display().to_string(),
                 None => "-".into(),
             };

@@ -12,8 +12,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::connect::Access;
 use crate::data::{Name, Timestamp};
 use crate::hub::Hubs;
+use crate::job::Definition;
 use crate::job::journal::{Journal, JournalSettings, RowsPage};
 use crate::job::live::backfill::{self, Backfilled};
 use crate::job::live::entry::{Entry, Stored};
@@ -23,7 +25,6 @@ use crate::job::live::report::Phase;
 use crate::job::live::spec::{Habits, Spec};
 use crate::job::live::status::JobStatus;
 use crate::job::live::{JobError, recovery};
-use crate::job::{Definition, FileAccess};
 use crate::log::{self, At};
 
 /// The most jobs that a server holds.
@@ -36,7 +37,7 @@ const HOUSEKEEPING: Duration = Duration::from_secs(2);
 pub struct Jobs {
     folder: PathBuf,
     hubs: Arc<Hubs>,
-    files: FileAccess,
+    access: Access,
     entries: Mutex<BTreeMap<Name, Arc<Entry>>>,
     /// The jobs that could not be opened, and why. They can only be deleted.
     broken: Mutex<BTreeMap<Name, String>>,
@@ -49,14 +50,14 @@ impl Jobs {
     pub fn open(
         folder: impl AsRef<Path>,
         hubs: Arc<Hubs>,
-        files: FileAccess,
+        access: Access,
     ) -> Result<Arc<Jobs>, JobError> {
         let folder = folder.as_ref().to_owned();
         log::create_folder(&folder)?;
         let jobs = Arc::new(Jobs {
             folder,
             hubs,
-            files,
+            access,
             entries: Mutex::default(),
             broken: Mutex::default(),
             changing: Mutex::default(),
@@ -99,7 +100,7 @@ impl Jobs {
                 let known = stored.upstream.iter().find(|(own, _)| *own == feed.url());
                 Ok((feed, known.map(|(_, habits)| *habits).unwrap_or_default()))
             };
-            let spec = Arc::new(Spec::new(stored.definition.clone(), &self.files, &resolve)?);
+            let spec = Arc::new(Spec::new(stored.definition.clone(), &self.access, &resolve)?);
             let (journal, references) = (
                 Journal::open(folder.join("journal"), JournalSettings::default())?,
                 self.references(name),
@@ -118,7 +119,10 @@ impl Jobs {
     }
 
     fn references(&self, name: &str) -> References {
-        References { folder: self.folder.join(name).join("references"), files: self.files.clone() }
+        References {
+            folder: self.folder.join(name).join("references"),
+            files: self.access.files.clone(),
+        }
     }
 
     fn resolve(
@@ -210,6 +214,7 @@ impl Jobs {
         let (_changing, entry) = (self.changing.lock(), self.get(name)?);
         entry.remember(false)?;
         entry.stop();
+        entry.drain_sinks(Duration::ZERO);
         entry.shared.snapshot.lock().phase = Phase::Stopped;
         Ok(entry.status())
     }

@@ -27,7 +27,7 @@ impl Jobs {
             Err(JobError::NotFound(_)) => None,
             found => Some(found?),
         };
-        let spec = Arc::new(Spec::new(definition, &self.files, &|url| {
+        let spec = Arc::new(Spec::new(definition, &self.access, &|url| {
             self.resolve(url, &|name| self.get(name))
         })?);
         self.check_neighbours(&name, &spec)?;
@@ -159,7 +159,7 @@ impl Jobs {
         let specs = || others.iter().map(|entry| &*entry.shared.spec).chain([spec]);
         let read = specs()
             .flat_map(Spec::references)
-            .filter_map(|(_, location)| self.files.resolve(&location.path()).ok());
+            .filter_map(|(_, location)| self.access.files.resolve(&location.path()).ok());
         let used: Vec<_> = read
             .chain(specs().flat_map(Spec::sinks).filter_map(SinkSpec::path).map(Path::to_owned))
             .collect();

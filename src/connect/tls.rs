@@ -1,0 +1,41 @@
+//! TLS towards a service.
+
+use std::sync::Arc;
+
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+
+use super::{Error, Url};
+
+/// The ciphers of every client and server.
+#[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds in seconds")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+impl Url {
+    /// The certificates in the file that `?ca=` names, if it names one.
+    pub fn roots(&self) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
+        let Some(path) = self.option("ca")? else { return Ok(None) };
+        let file = self.access().files.open_read(path.as_ref());
+        let file = file.map_err(|error| Error::io(&path, error).to_string())?;
+        match CertificateDer::pem_reader_iter(file).collect::<Result<Vec<_>, _>>() {
+            Ok(roots) if !roots.is_empty() => Ok(Some(roots)),
+            _ => Err(format!("{path}: no certificate in PEM")),
+        }
+    }
+
+    /// A client that trusts those certificates, or else the public authorities.
+    pub fn tls(&self) -> Result<ClientConfig, String> {
+        let mut store = RootCertStore::empty();
+        match self.roots()? {
+            Some(roots) => _ = store.add_parsable_certificates(roots),
+            None => store.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
+        }
+        let config = ClientConfig::builder_with_provider(provider());
+        let config = config.with_safe_default_protocol_versions().map_err(|it| it.to_string())?;
+        Ok(config.with_root_certificates(store).with_no_client_auth())
+    }
+}
