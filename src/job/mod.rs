@@ -4,6 +4,7 @@ mod asa;
 pub mod cases;
 mod clock;
 mod definition;
+pub mod examples;
 pub mod follow;
 pub mod journal;
 mod live;

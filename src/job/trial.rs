@@ -95,12 +95,15 @@ impl Trial {
         let plan = Arc::new(job.compile()?);
         let spending = Arc::new(Spending { budget, rows: 0.into(), bytes: 0.into() });
         let (mut rejects, mut references, mut streams) = (Vec::new(), Vec::new(), Vec::new());
+        let mut warnings = plan.warnings.clone();
         for input in &plan.inputs {
-            let events = records(self.events(&job, input)?, &mut rejects);
+            let (given, events): (Vec<_>, Vec<_>) =
+                records(self.events(&job, input)?, &mut rejects).unzip();
+            warnings.extend(super::unseen::warnings_among(input, &events));
             if input.is_reference {
-                references.push((input.name.clone(), events.map(|(_, row)| row).collect()));
+                references.push((input.name.clone(), events));
             } else {
-                streams.extend(events);
+                streams.extend(given.into_iter().zip(events));
             }
         }
         let arrays: Vec<_> = plan.outputs.iter().map(|it| Array::new(it, &spending)).collect();
@@ -122,7 +125,7 @@ impl Trial {
         spending.check()?;
         let outputs =
             plan.outputs.iter().zip(arrays).map(|(it, rows)| (it.name.clone(), rows.take()));
-        let warnings = plan.warnings.iter().map(Diagnostic::to_string).collect();
+        let warnings = warnings.iter().map(Diagnostic::to_string).collect();
         Ok(Outcome { outputs: outputs.collect(), rejects, warnings })
     }
 

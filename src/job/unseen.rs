@@ -33,6 +33,21 @@ pub(super) fn warnings(
     unseen.into_iter().filter(|_| !events.is_empty()).map(warning).collect()
 }
 
+/// The warnings about an input whose `events` are all at hand.
+pub(super) fn warnings_among(input: &Input, events: &[Record]) -> Vec<Diagnostic> {
+    let paths = input.fields.iter().filter(|field| !field.in_metadata).map(|field| &field.path);
+    let seen = paths.map(|path| events.iter().any(|event| has(event, path)));
+    warnings(input, seen, || events.to_vec())
+}
+
+fn has(record: &Record, path: &[Name]) -> bool {
+    let [name, rest @ ..] = path else { return true };
+    record.get(name).is_some_and(|value| match value.view() {
+        ValueRef::Record(inner) => has(inner, rest),
+        _ => rest.is_empty(),
+    })
+}
+
 /// Events that were decoded whole.
 pub(super) fn records(events: &Events) -> Vec<Record> {
     let record = |row| match events.columns[0].get(row) {

@@ -14,7 +14,7 @@ mod reach;
 
 use std::sync::Arc;
 
-pub use explain::{ExplainFormat, NodeStats, explain, titles};
+pub use explain::{ExplainFormat, NodeStats, explain, outline, titles};
 pub use node::*;
 
 use crate::data::{Name, Type};

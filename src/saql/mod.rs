@@ -6,10 +6,13 @@
 
 mod ast;
 mod bind;
+mod glossary;
 mod lexer;
 pub mod limits;
 mod parser;
 mod sums;
+
+pub use glossary::{Term, glossary};
 
 use crate::data::Name;
 use crate::diagnostic::{Diagnostic, nearest};

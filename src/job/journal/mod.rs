@@ -6,6 +6,7 @@
 
 mod bytes;
 mod commit;
+mod latest;
 mod merge;
 mod read;
 mod refused;
@@ -27,6 +28,7 @@ use parking_lot::Mutex;
 
 pub use bytes::Key;
 pub use commit::{ChangeRow, ChangeRows, Commit, OutputCommit};
+pub use latest::Latest;
 pub use read::{ChangeCursor, ChangesPage, ReadError, RejectsPage, RowsPage, RowsQuery};
 pub use rejects::{EventPosition, StoredReject};
 

@@ -218,7 +218,7 @@ impl Journal {
         Ok((self.parse_rejects(rows.map(|row| row.json))?, page.next))
     }
 
-    fn parse_rejects<'a>(
+    pub(super) fn parse_rejects<'a>(
         &self,
         rows: impl Iterator<Item = &'a [u8]>,
     ) -> Result<Vec<StoredReject>, LogError> {

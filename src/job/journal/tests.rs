@@ -75,6 +75,11 @@ fn rows_are_the_net_of_the_changes_across_compaction_restarts_and_copies() {
         };
         let wanted: Vec<_> = expected.range(from..to).map(|(t, row)| (*t, row.clone())).collect();
         assert_eq!(all_rows(&journal, query), wanted, "round {round}");
+        let count = 1 << (round % 10);
+        let latest = journal.latest("out", count).unwrap().rows;
+        let wanted = expected.iter().skip(expected.len().saturating_sub(count));
+        let wanted = wanted.map(|(time, row)| (Timestamp(*time), row.clone().into_bytes()));
+        assert!(latest.into_iter().eq(wanted), "the last {count} in round {round}");
         assert_eq!(journal.output("OUT").unwrap().watermark, Timestamp(round + 10));
     }
     assert!(journal.tables.manifest().runs("out").len() < 3 * 8, "runs are merged");

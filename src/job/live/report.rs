@@ -112,11 +112,14 @@ impl Entry {
         let (outputs, mut rejected) = (self.outputs(state), counts.rejected.clone());
         let refused = outputs.iter().flat_map(|it| &it.sink).map(|sink| sink.set_aside).sum();
         rejected.extend((refused > 0).then_some((Reason::Sink, refused)));
+        let watermark = state.marks_of(spec, leading).watermark;
         JobStatus {
             name: self.shared.name.clone(),
             state: name,
             error,
-            watermark: shown(state.marks_of(spec, leading).watermark),
+            watermark: shown(watermark),
+            watermark_delay: shown(watermark)
+                .map(|_| (now().0 - watermark.0) as f64 / SECOND as f64),
             horizon: shown(state.marks_of(spec, leading).horizon),
             final_before: shown(state.outputs[leading].final_before),
             waiting_on: waiting_on(spec, &snapshot, spec.outputs[leading].part),

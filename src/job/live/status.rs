@@ -19,6 +19,8 @@ pub struct JobStatus {
     pub error: Option<String>,
     /// Results before this have been given.
     pub watermark: Option<String>,
+    /// How many seconds the watermark is behind the server's clock.
+    pub watermark_delay: Option<f64>,
     /// Results before this will not change.
     pub horizon: Option<String>,
     /// Results before this are an earlier query's, or from before the job's start.

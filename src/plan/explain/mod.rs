@@ -56,6 +56,11 @@ pub fn explain(plan: &Plan, stats: Option<&[NodeStats]>, format: ExplainFormat) 
     }
 }
 
+/// What [`explain`] writes as JSON.
+pub fn outline(plan: &Plan) -> serde_json::Value {
+    Explanation { plan, operators: operators::describe(plan), stats: &[] }.json()
+}
+
 struct Explanation<'a> {
     plan: &'a Plan,
     /// One for each node.

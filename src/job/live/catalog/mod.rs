@@ -266,6 +266,11 @@ impl Jobs {
         Ok(self.get(name)?.shared.spec.definition.clone())
     }
 
+    /// A job's plan, whose nodes are the operators of its status.
+    pub fn plan(&self, name: &str) -> Result<Arc<crate::plan::Plan>, JobError> {
+        Ok(self.get(name)?.shared.spec.plan.clone())
+    }
+
     /// A job's results and rejects.
     pub fn journal(&self, name: &str) -> Result<Arc<Journal>, JobError> {
         Ok(self.get(name)?.shared.journal.clone())
