@@ -18,6 +18,7 @@ use super::jobs::journal_with_output;
 use super::limits::Share;
 use super::request::{Answer, Request, off_thread, typed};
 use super::tokens::Caller;
+use crate::data::{Diff, Timestamp};
 use crate::job::journal::{ChangeCursor, ChangeRow, ChangesPage, Journal, ReadError};
 use crate::log::Subscription;
 
@@ -60,9 +61,14 @@ impl Subscriber {
     fn start(request: Request) -> Result<(Subscriber, Vec<u8>), ApiError> {
         let (server, journal) = (request.server.clone(), journal_with_output(&request)?);
         let id = request.header("last-event-id")?.filter(|id| !id.is_empty());
+        let last = request.last()?.filter(|_| id.is_none());
+        let latest = last.map(|count| journal.latest(&request.inner_name, count)).transpose()?;
+        let present = latest.as_ref().map_or(journal.range().end, |latest| latest.next);
         let next = match (id, request.parameter::<String>("from")?.as_deref()) {
             (Some(id), _) => Some(id.parse()?),
-            (None, Some("now")) => Some(ChangeCursor { sequence: journal.range().end, index: 0 }),
+            (None, from) if from == Some("now") || latest.is_some() => {
+                Some(ChangeCursor { sequence: present, index: 0 })
+            }
             (None, Some("oldest") | None) => None,
             _ => return Err(ApiError::invalid("`from` must be `oldest` or `now`")),
         };
@@ -84,7 +90,11 @@ impl Subscriber {
             woken,
         };
         let is_from_now = id.is_none() && next.is_some();
-        let opening = if is_from_now { subscriber.keep_alive() } else { subscriber.read()? };
+        let mut opening = Vec::new();
+        for (time, json) in latest.unwrap_or_default().rows {
+            write_data(&json, time, 1, &mut opening);
+        }
+        opening.extend(if is_from_now { subscriber.keep_alive() } else { subscriber.read()? });
         Ok((subscriber, if opening.is_empty() { b": open\n\n".into() } else { opening }))
     }
 
@@ -149,19 +159,21 @@ impl Subscriber {
 }
 
 fn write_event(sequence: u64, index: usize, change: ChangeRow, text: &mut Vec<u8>) {
-    let mut numbers = [itoa::Buffer::new(); 3];
-    let [first, second, third] = &mut numbers;
+    let [first, second] = &mut [itoa::Buffer::new(); 2];
+    let parts = ["id: ", first.format(sequence), "-", second.format(index), "\n"];
+    parts.iter().for_each(|part| text.extend_from_slice(part.as_bytes()));
+    write_data(change.json, change.time, change.diff, text);
+}
+
+fn write_data(row: &[u8], time: Timestamp, diff: Diff, text: &mut Vec<u8>) {
+    let mut number = itoa::Buffer::new();
     let parts: [&[u8]; _] = [
-        b"id: ",
-        first.format(sequence).as_bytes(),
-        b"-",
-        second.format(index).as_bytes(),
-        b"\ndata: {\"row\":",
-        change.json,
+        b"data: {\"row\":",
+        row,
         b",\"time\":\"",
-        &change.time.to_ascii(),
+        &time.to_ascii(),
         b"\",\"diff\":",
-        third.format(change.diff).as_bytes(),
+        number.format(diff).as_bytes(),
         b"}\n\n",
     ];
     parts.iter().for_each(|part| text.extend_from_slice(part));

@@ -51,6 +51,11 @@ async fn answer(server: &Arc<Server>, head: Head, chunks: impl Chunks) -> Answer
     if (method, path) == ("GET", HEALTH) {
         return json(&serde_json::json!({ "status": "ok" }));
     }
+    if method == "GET"
+        && let Some(file) = super::console::file(path, &headers)
+    {
+        return file;
+    }
     let caller = server.tokens.identify(header_text(&headers, header::AUTHORIZATION.as_str())?)?;
     let (route, [name, inner_name]) = find(method, path)?;
     caller.check(route.right)?;

@@ -10,7 +10,7 @@ use super::request::{Answer, Request, json, made, no_content, typed};
 use crate::data::{Timestamp, same_name};
 use crate::diagnostic::Span;
 use crate::job::Definition;
-use crate::job::journal::{Journal, RowsPage, RowsQuery};
+use crate::job::journal::{Journal, Latest, RejectsPage, RowsPage, RowsQuery};
 
 pub fn list(request: &Request) -> Answer {
     json(&json!({ "jobs": request.server.jobs.list() }))
@@ -24,7 +24,7 @@ pub fn put(request: &Request) -> Answer {
 }
 
 /// No TOML document starts with a brace, so a client need not say which it sends.
-fn read_definition(request: &Request) -> Result<Definition, ApiError> {
+pub fn read_definition(request: &Request) -> Result<Definition, ApiError> {
     let text = request.text()?;
     if request.media_type()?.ends_with("json") || text.trim_start().starts_with('{') {
         return request.json();
@@ -42,6 +42,10 @@ pub fn get(request: &Request) -> Answer {
 
 pub fn definition(request: &Request) -> Answer {
     json(&request.server.jobs.definition(&request.name)?)
+}
+
+pub fn plan(request: &Request) -> Answer {
+    json(&crate::plan::outline(&*request.server.jobs.plan(&request.name)?))
 }
 
 pub fn delete(request: &Request) -> Answer {
@@ -80,6 +84,9 @@ pub fn backfill(request: &Request) -> Answer {
 
 pub fn rows(request: &Request) -> Answer {
     let (journal, output) = (journal_with_output(request)?, &request.inner_name);
+    if let Some(count) = request.last()? {
+        return typed("application/json", write_latest(journal.latest(output, count)?));
+    }
     let query = RowsQuery {
         limit: request.limit()?,
         after: request.parameter("after")?,
@@ -109,9 +116,19 @@ fn write_rows(RowsPage { rows, watermark, next }: RowsPage) -> Vec<u8> {
     [&b"{\"rows\":["[..], &rows.join(&b','), end.as_bytes()].concat()
 }
 
+fn write_latest(Latest { rows, .. }: Latest) -> Vec<u8> {
+    let (times, rows): (Vec<_>, Vec<_>) =
+        rows.into_iter().map(|(time, json)| (time.to_string(), json)).unzip();
+    let end = format!("],\"times\":{}}}", json!(times));
+    [&b"{\"rows\":["[..], &rows.join(&b','), end.as_bytes()].concat()
+}
+
 pub fn rejects(request: &Request) -> Answer {
     let journal = request.server.jobs.journal(&request.name)?;
-    json(&journal.rejects(request.parameter("after")?, request.limit()?)?)
+    json(&match request.last()? {
+        Some(count) => RejectsPage { rejects: journal.latest_rejects(count)?, next: None },
+        None => journal.rejects(request.parameter("after")?, request.limit()?)?,
+    })
 }
 
 /// The journal of the request's job, if that has the request's output.

@@ -2,9 +2,11 @@
 //!
 //! Invariant: tokio runs the network and nothing else. Whatever blocks is done off its threads.
 
+mod authoring;
 mod backup;
 mod body;
 mod changes;
+mod console;
 mod dispatch;
 mod error;
 mod events;

@@ -41,9 +41,24 @@ impl Request {
 
     /// The length of the page that is asked for.
     pub fn limit(&self) -> Result<usize, ApiError> {
-        let limit = self.parameter("limit")?.unwrap_or(USUAL_PAGE);
-        let refusal = || ApiError::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}"));
-        (1..=LARGEST_PAGE).contains(&limit).then_some(limit).ok_or_else(refusal)
+        Ok(self.page_length("limit")?.unwrap_or(USUAL_PAGE))
+    }
+
+    /// How many of the latest rows are asked for, in place of a page.
+    pub fn last(&self) -> Result<Option<usize>, ApiError> {
+        match self.page_length("last")? {
+            Some(_) if self.parameters.len() > 1 => {
+                Err(ApiError::invalid("`last` goes with no other parameter"))
+            }
+            last => Ok(last),
+        }
+    }
+
+    fn page_length(&self, name: &str) -> Result<Option<usize>, ApiError> {
+        match self.parameter(name)? {
+            length @ (None | Some(1..=LARGEST_PAGE)) => Ok(length),
+            _ => Err(ApiError::invalid(format!("`{name}` must be from 1 to {LARGEST_PAGE}"))),
+        }
     }
 
     pub fn header(&self, name: &str) -> Result<Option<&str>, ApiError> {

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use self::Handler::{Async, Blocking};
 use super::request::{Answer, Request, typed};
 use super::tokens::Right::{self, Admin, Any, Read, Send};
-use super::{backup, changes, events, hubs, jobs, metrics, query, send, tokens};
+use super::{authoring, backup, changes, events, hubs, jobs, metrics, query, send, tokens};
 
 const OPENAPI: &str = include_str!("openapi.json");
 
@@ -68,15 +68,30 @@ pub const ROUTES: &[Route] = &[
     route("GET", "/v1/jobs/{job}", Read, Blocking(jobs::get)),
     route("DELETE", "/v1/jobs/{job}", Admin, Blocking(jobs::delete)),
     route("GET", "/v1/jobs/{job}/definition", Read, Blocking(jobs::definition)),
+    route("GET", "/v1/jobs/{job}/plan", Read, Blocking(jobs::plan)),
     route("POST", "/v1/jobs/{job}/stop", Admin, Blocking(jobs::stop)),
     route("POST", "/v1/jobs/{job}/start", Admin, Blocking(jobs::start)),
     route("POST", "/v1/jobs/{job}/backfill", Admin, Blocking(jobs::backfill)),
     route("POST", "/v1/jobs/{job}/refresh", Admin, Blocking(jobs::refresh)),
     route("GET", OUTPUT, Read, Blocking(jobs::rows))
-        .with(&["limit", "after", "from", "to", "open"]),
-    route("GET", CHANGES, Read, Async(|it| Box::pin(changes::subscribe(it)))).with(&["from"]),
-    route("GET", "/v1/jobs/{job}/rejects", Read, Blocking(jobs::rejects)).with(&["limit", "after"]),
+        .with(&["limit", "after", "from", "to", "open", "last"]),
+    route("GET", CHANGES, Read, Async(|it| Box::pin(changes::subscribe(it))))
+        .with(&["from", "last"]),
+    route("GET", "/v1/jobs/{job}/rejects", Read, Blocking(jobs::rejects))
+        .with(&["limit", "after", "last"]),
     route("POST", "/v1/query", Admin, Async(|it| Box::pin(query::run(it)))),
+    route("POST", "/v1/check", Admin, Blocking(authoring::check)),
+    route("POST", "/v1/decode", Admin, Blocking(authoring::decode)).with(&[
+        "limit",
+        "format",
+        "delimiter",
+        "decimal",
+        "encoding",
+    ]),
+    route("GET", "/v1/functions", Any, Blocking(authoring::functions)),
+    route("GET", "/v1/examples", Any, Blocking(authoring::examples)),
+    route("GET", "/v1/session", Any, Blocking(tokens::describe_caller)),
+    route("POST", "/v1/session", Any, Blocking(tokens::redeem_ticket)),
     route("GET", "/v1/tokens", Admin, Blocking(tokens::list)),
     route("POST", "/v1/tokens", Admin, Blocking(tokens::create)),
     route("DELETE", "/v1/tokens/{token}", Admin, Blocking(tokens::revoke)),

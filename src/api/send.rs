@@ -58,13 +58,13 @@ pub async fn send(mut request: Request) -> Answer {
 }
 
 /// What the headers say of the body, overridden by the options that a file's URL would have.
-fn format(request: &Request) -> Result<(Options, Option<&'static Encoding>), ApiError> {
+pub fn format(request: &Request) -> Result<(Options, Option<&'static Encoding>), ApiError> {
     let content_type = request.header(CONTENT_TYPE.as_str())?.unwrap_or_default();
     let pairs = content_type.split(';').filter_map(|part| part.trim().split_once('='));
     let charsets = pairs.filter(|(name, _)| name.eq_ignore_ascii_case("charset"));
     let charset = charsets.map(|(_, label)| ("encoding", label.trim_matches('"')));
     let given = request.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let given = given.filter(|(name, _)| !["key", "partition"].contains(name));
+    let given = given.filter(|(name, _)| !["key", "partition", "limit"].contains(name));
     let (mut options, encoding) =
         Location::text_options(charset.chain(given)).map_err(ApiError::invalid)?;
     if options.format.is_none() {
@@ -87,7 +87,7 @@ fn format_of(media_type: &str) -> Result<Option<Format>, ApiError> {
     }
 }
 
-fn to_utf8(body: Vec<u8>, given: Option<&'static Encoding>) -> Vec<u8> {
+pub fn to_utf8(body: Vec<u8>, given: Option<&'static Encoding>) -> Vec<u8> {
     match Encoding::for_bom(&body).map(|(marked, _)| marked).or(given) {
         Some(encoding) if encoding != UTF_8 => encoding.decode(&body).0.into_owned().into(),
         _ => body,

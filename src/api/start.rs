@@ -95,6 +95,11 @@ impl Listening {
         &self.server.url
     }
 
+    /// A link to the console that signs in the first who opens it, until the server stops.
+    pub fn sign_in_link(&self) -> std::io::Result<String> {
+        Ok(format!("{}/#/?ticket={}", self.server.url, self.server.tokens.new_ticket()?))
+    }
+
     /// Its hubs and jobs.
     pub fn contents(&self) -> (&Hubs, &Jobs) {
         (&self.server.hubs, &self.server.jobs)

@@ -6,7 +6,7 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::RwLock;
 use ring::digest::{SHA256, digest};
@@ -25,6 +25,7 @@ use crate::log::{self, At, LogError};
 /// The admin token, if the server made it.
 pub const ADMIN_FILE: &str = "admin-token";
 const LIMITED_FILE: &str = "tokens.json";
+const TICKET_LIFE: Duration = Duration::from_secs(3600);
 
 /// What a route needs, or what a token has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,9 +55,17 @@ struct Limited {
     holder: Caller,
 }
 
+/// The holder of a ticket until that is exchanged, and then of an admin's token. It is never stored.
+#[derive(Clone, Copy)]
+struct Guest {
+    holder: Caller,
+    expires: Option<Instant>,
+}
+
 pub struct Tokens {
     admin: Caller,
     limited: RwLock<Vec<Limited>>,
+    guest: RwLock<Option<Guest>>,
     path: PathBuf,
 }
 
@@ -80,6 +89,7 @@ impl Tokens {
         Ok(Tokens {
             admin: Caller { digest: digest_of(admin), right: Right::Admin },
             limited,
+            guest: RwLock::default(),
             path,
         })
     }
@@ -99,6 +109,15 @@ impl Tokens {
         self.holder(caller.digest).map(drop)
     }
 
+    /// A secret that can be exchanged once for an admin's token. So a link may hold it: by the
+    /// time that it is in a browser's history, it is worth nothing.
+    pub fn new_ticket(&self) -> std::io::Result<String> {
+        let ticket = new_token()?;
+        let holder = Caller { digest: digest_of(&ticket), right: Right::Any };
+        *self.guest.write() = Some(Guest { holder, expires: Some(Instant::now() + TICKET_LIFE) });
+        Ok(ticket)
+    }
+
     pub fn copy_to(&self, folder: &Path) -> Result<(), LogError> {
         let limited = self.limited.read().clone();
         log::write_json(&folder.join(LIMITED_FILE), &limited)
@@ -107,7 +126,9 @@ impl Tokens {
     fn holder(&self, digest: Digest) -> Result<Caller, ApiError> {
         let holds = |caller: &Caller| bool::from(caller.digest.ct_eq(&digest));
         let limited = || self.limited.read().iter().map(|token| token.holder).find(holds);
-        let holder = Some(self.admin).filter(holds).or_else(limited);
+        let is_in_time = |guest: &Guest| guest.expires.is_none_or(|end| Instant::now() < end);
+        let guest = || self.guest.read().filter(is_in_time).map(|it| it.holder).filter(holds);
+        let holder = Some(self.admin).filter(holds).or_else(limited).or_else(guest);
         holder.ok_or_else(|| unauthorized("the token is not one of this server's, or was revoked"))
     }
 
@@ -161,6 +182,22 @@ fn unauthorized(message: &str) -> ApiError {
     ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
         .hint("on the server's machine, `freshet token admin` prints the admin token")
         .header(header::WWW_AUTHENTICATE, "Bearer")
+}
+
+pub fn describe_caller(request: &Request) -> Answer {
+    json(&json!({ "right": request.caller.right, "version": env!("CARGO_PKG_VERSION") }))
+}
+
+pub fn redeem_ticket(request: &Request) -> Answer {
+    let (tokens, Caller { digest, right }) = (&request.server.tokens, request.caller);
+    let mut guest = tokens.guest.write();
+    if right != Right::Any || guest.is_none_or(|guest| guest.holder.digest != digest) {
+        return Err(ApiError::invalid("only the ticket in a sign-in link can be exchanged, once"));
+    }
+    let secret = new_token().at(&tokens.path)?;
+    let holder = Caller { digest: digest_of(&secret), right: Right::Admin };
+    *guest = Some(Guest { holder, expires: None });
+    made(true, &json!({ "token": secret }))
 }
 
 pub fn list(request: &Request) -> Answer {

@@ -3,6 +3,7 @@
 mod access;
 mod clock;
 mod commands;
+mod console;
 mod hubs;
 mod jobs;
 mod limits;

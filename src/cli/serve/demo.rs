@@ -14,19 +14,11 @@ use crate::connect::generate::{Fleet, Generator, Kind};
 use crate::data::{MINUTE, Timestamp};
 use crate::hub::{self, HubSettings};
 use crate::job::Definition;
+use crate::job::examples::{EXAMPLES, Example, SAMPLES, SENSORS};
 
-const HUB: &str = "sensors";
-const DEVICES_FILE: &str = "devices.csv";
-const DEVICES: &str = include_str!("../../../examples/data/devices.csv");
-/// Each job's name, its query, and whether that reads the register of devices.
-const JOBS: [(&str, &str, bool); 6] = [
-    ("too-hot", include_str!("../../../queries/too-hot.sql"), false),
-    ("absence", include_str!("../../../queries/absence.sql"), false),
-    ("one-sensor", include_str!("../../../queries/one-sensor.sql"), false),
-    ("archive", include_str!("../../../queries/archive.sql"), false),
-    ("over-limit", include_str!("../../../queries/over-limit.sql"), true),
-    ("never-reported", include_str!("../../../queries/never-reported.sql"), true),
-];
+const HUB: &str = SENSORS.alias;
+/// The jobs that the console shows first.
+const SHOWN: &str = "average-temperature,absence,one-sensor,too-hot";
 const ADVICE: &str = "  freshet job list
   freshet job rows too-hot
   freshet job tail absence
@@ -41,7 +33,7 @@ impl Stage {
     pub fn new() -> io::Result<Stage> {
         let stage = Stage(TempDir::with_prefix("freshet-demo-")?);
         fs::create_dir(stage.files())?;
-        fs::write(stage.files().join(DEVICES_FILE), DEVICES)?;
+        SAMPLES.iter().try_for_each(|(name, text)| fs::write(stage.files().join(name), text))?;
         Ok(stage)
     }
 
@@ -62,10 +54,11 @@ pub fn start(server: &Listening, has_devices: bool) -> Result<String, Box<dyn Er
         Some(hub) => (hub, 0),
         None => (hubs.put(HUB, HubSettings::default())?.0, 2 * MINUTE),
     };
-    for (name, query, reads_devices) in JOBS {
-        if jobs.definition(name).is_err() && (has_devices || !reads_devices) {
-            let references = reads_devices.then(|| ("devices".into(), DEVICES_FILE.into()));
-            let (query, references) = (Some(query.into()), references.into_iter().collect());
+    for Example { name, query, reference, .. } in EXAMPLES.iter().filter(|it| it.input.alias == HUB)
+    {
+        if jobs.definition(name).is_err() && (has_devices || reference.is_none()) {
+            let references = reference.iter().map(|it| (it.alias.into(), it.file.into()));
+            let (query, references) = (Some(query.to_string()), references.collect());
             jobs.put(name, Definition { query, references, ..Definition::default() })?;
         }
     }
@@ -81,7 +74,9 @@ pub fn start(server: &Listening, has_devices: bool) -> Result<String, Box<dyn Er
     })?;
     let url = Some(server.url()).filter(|url| *url != DEFAULT_URL);
     let export = url.map(|url| format!("  export FRESHET_URL={url}\n")).unwrap_or_default();
+    let link = server.sign_in_link()?;
     Ok(format!(
-        "\nTen sensors are sending to the hub `{HUB}`. In another terminal:\n\n{export}{ADVICE}"
+        "\nTen sensors are sending to the hub `{HUB}`. Watch them in the console (the link signs \
+         in once):\n\n  {link}&show={SHOWN}\n\nOr in another terminal:\n\n{export}{ADVICE}"
     ))
 }
