@@ -66,6 +66,10 @@ class Contest:
     def steady_ratio(self, rival: Figures) -> float | None:
         return _divide(self.ours.steady_rate, rival.steady_rate)
 
+    def lead(self, rival: Figures) -> float | None:
+        """The lesser ratio, so that a rival's slow start counts for nothing."""
+        return min(filter(None, [self.ratio(rival), self.steady_ratio(rival)]), default=None)
+
 
 def _divide(a: float | None, b: float | None) -> float | None:
     return a / b if a and b else None

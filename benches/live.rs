@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant, SystemTime};
 
+use fastrand::Rng;
 use freshet::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -20,9 +21,11 @@ const ABSENCE: &str = include_str!("queries/absence.sql");
 const EVENTS: &str = "/v1/hubs/sensors/events";
 
 fn main() {
-    let measurements: [(&str, fn()); 6] = [
+    let measurements: [(&str, fn()); 8] = [
         ("tumbling", || batches(TUMBLING)),
         ("absence", || batches(ABSENCE)),
+        ("late-tumbling", || late(TUMBLING)),
+        ("late-absence", || late(ABSENCE)),
         ("singles", singles),
         ("latency", latency),
         ("idle", idle),
@@ -40,31 +43,52 @@ fn main() {
     }
 }
 
-/// Durable sends of 1,000 events each, until the job has read them all; then a crash and recovery.
-fn batches(query: &str) {
-    let data = std::fs::read(std::env::var("SENSORS").expect("SENSORS names the data")).unwrap();
-    let ends: Vec<_> = memchr::memchr_iter(b'\n', &data).map(|end| end + 1).collect();
-    let cuts: Vec<_> =
-        [0].into_iter().chain(ends.chunks(1000).map(|batch| batch[batch.len() - 1])).collect();
-    let mut server = Server::new();
-    server.job("job", json!({ "query": query }));
+/// The standard data in bodies of 1,000 events, with a share of them held back for up to a minute.
+fn bodies(late_share: f64) -> Vec<String> {
+    const EVENTS_IN_A_MINUTE: usize = 600_000;
+    let file = std::env::var("SENSORS").expect("SENSORS names the data");
+    let (data, mut random) = (std::fs::read_to_string(file).unwrap(), Rng::with_seed(1));
+    let mut delay =
+        || if random.f64() < late_share { random.usize(..EVENTS_IN_A_MINUTE) } else { 0 };
+    let mut lines: Vec<_> =
+        data.split_inclusive('\n').enumerate().map(|(at, line)| (at + delay(), line)).collect();
+    lines.sort_by_key(|(at, _)| *at);
+    lines.chunks(1000).map(|batch| batch.iter().map(|(_, line)| *line).collect()).collect()
+}
 
+/// Sends the bodies durably to a new job until it has read them all. Gives the events in a second.
+fn load(server: &Server, query: &str, bodies: &[String]) -> f64 {
+    let events: usize = bodies.iter().map(|body| body.lines().count()).sum();
+    server.job("job", json!({ "query": query }));
     let (next, start) = (AtomicUsize::new(0), Instant::now());
-    on_connections(&server, 8, |connection| {
-        while let at = next.fetch_add(1, Relaxed)
-            && at + 1 < cuts.len()
-        {
-            connection.call("POST", EVENTS, &data[cuts[at]..cuts[at + 1]]);
+    on_connections(server, 8, |connection| {
+        while let Some(body) = bodies.get(next.fetch_add(1, Relaxed)) {
+            connection.call("POST", EVENTS, body.as_bytes());
         }
     });
-    let status = server.until("job", |status| status["events_in"] == ends.len());
-    let rate = ends.len() as f64 / start.elapsed().as_secs_f64() / 1e6;
+    let status = server.until("job", |status| status["events_in"] == events);
+    let rate = events as f64 / start.elapsed().as_secs_f64();
     let (rows, peak) = (&status["outputs"][0], server.megabytes("VmHWM"));
     print!(
-        "{rate:.2} M events/s; {} rows, {} retracted, set aside {}; peak {peak} MB; ",
-        rows["added"], rows["retracted"], status["rejected"]
+        "{:.2} M events/s; {} rows, {} retracted, set aside {}; peak {peak} MB; ",
+        rate / 1e6,
+        rows["added"],
+        rows["retracted"],
+        status["rejected"]
     );
+    rate
+}
 
+/// One event in a hundred is late, against none.
+fn late(query: &str) {
+    let [in_order, late] = [0.0, 0.01].map(|share| load(&Server::new(), query, &bodies(share)));
+    println!("{:.0}% of the in-order rate", 100.0 * late / in_order);
+}
+
+/// The whole load, and then a crash and recovery.
+fn batches(query: &str) {
+    let mut server = Server::new();
+    load(&server, query, &bodies(0.0));
     sleep(Duration::from_secs(2));
     let start = Instant::now();
     server.restart();
