@@ -1,6 +1,6 @@
 //! Decoded events.
 
-use crate::data::{Column, ValueRef};
+use crate::data::{Column, Record, ValueRef};
 
 /// The wanted fields of the events in a stretch of text, and the events that could not be read.
 #[derive(Debug, Default)]
@@ -28,6 +28,14 @@ impl Events {
             missing: vec![Vec::new(); width],
             ..Events::default()
         }
+    }
+
+    /// The whole events, if the first path is the empty one.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        (0..self.positions.len()).filter_map(|row| match self.columns[0].get(row) {
+            ValueRef::Record(record) => Some(record.clone()),
+            _ => None,
+        })
     }
 
     /// Notes that the event being decoded lacks the path of `column`.

@@ -103,11 +103,9 @@ impl Upload<'_> {
     }
 
     fn files(&mut self, input: &FileInput) -> Result<(), Failure> {
-        let (mut reader, mut locator, mut start) =
-            (input.reader(&self.paths()), input.locator(), None);
-        for chunk in 0..input.chunks().len() {
-            let events = reader.read(chunk, start)?;
-            start = Some(events.stop);
+        let mut locator = input.locator();
+        for events in input.in_order(&self.paths()) {
+            let events = events?;
             self.add(&events, &mut |at| locator.place(at).map(|it| (it.file, it.line)))?;
         }
         self.flush()

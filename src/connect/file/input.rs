@@ -12,6 +12,7 @@ use super::source::Source;
 use super::{Locator, Reader};
 use crate::connect::{Error, Location};
 use crate::data::{Name, Timestamp};
+use crate::format::Events;
 
 /// Small enough to stay in a core's cache while it is decoded.
 const CHUNK_BYTES: u64 = 512 << 10;
@@ -94,6 +95,16 @@ impl FileInput {
     /// A reader of these fields, for one thread.
     pub fn reader(&self, paths: &[Vec<Name>]) -> Reader {
         Reader::new(self.clone(), paths)
+    }
+
+    /// These fields of all the events, a chunk at a time.
+    pub fn in_order(
+        &self,
+        paths: &[Vec<Name>],
+    ) -> impl Iterator<Item = Result<Events, Error>> + use<> {
+        let (mut reader, mut start) = (self.reader(paths), None);
+        (0..self.chunks.len())
+            .map(move |chunk| reader.read(chunk, start).inspect(|events| start = Some(events.stop)))
     }
 
     /// Something that turns positions into files and lines.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Counts;
 use super::compare::compare;
 use crate::connect::{FileInput, Location};
-use crate::data::{Name, Record, ValueRef, same_name};
+use crate::data::{Name, Record, same_name};
 use crate::job::target::Job;
 use crate::job::{Progress, run_files};
 use crate::plan::Input;
@@ -74,21 +74,14 @@ pub fn file_of(job: &Job, input: &Input) -> Result<Location, String> {
 pub fn read_rows(location: &Location) -> Result<Vec<Record>, String> {
     let failed = |error| format!("error: {error}");
     let input = FileInput::open(location, 0).map_err(failed)?;
-    let mut reader = input.reader(&[Vec::new()]);
-    let (mut rows, mut start) = (Vec::new(), None);
-    for chunk in 0..input.chunks().len() {
-        let events = reader.read(chunk, start).map_err(failed)?;
+    let mut rows = Vec::new();
+    for events in input.in_order(&[Vec::new()]) {
+        let events = events.map_err(failed)?;
         if let Some((position, cause)) = events.bad.first() {
             let place = input.locator().place(*position).map_err(failed)?;
             return Err(format!("error: {}:{}: {cause}", place.file, place.line));
         }
-        rows.extend((0..events.positions.len()).filter_map(
-            |row| match events.columns[0].get(row) {
-                ValueRef::Record(record) => Some(record.clone()),
-                _ => None,
-            },
-        ));
-        start = Some(events.stop);
+        rows.extend(events.records());
     }
     Ok(rows)
 }
