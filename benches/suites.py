@@ -42,5 +42,9 @@ CASES = [
         Case("operators", w, "batched" if w.name == "apply" else "plain", 2_000_000, {"duckdb": 2})
         for w in workloads.OPERATORS
     ),
+    *(
+        Case("nexmark", w, "nexmark", 2_000_000, {"duckdb": 2, "flink": 10})
+        for w in workloads.NEXMARK
+    ),
     *(Case("hops", w, "days", 10_000_000) for w in workloads.HOPS),
 ]

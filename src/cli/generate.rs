@@ -7,8 +7,10 @@ use super::hub::Sender;
 use super::{Failure, Status, console};
 use crate::connect::generate::{Fleet, Generator, Kind};
 use crate::connect::{self, FileOutput, Location};
+use crate::job::Progress;
 
 const USUAL_COUNT: u64 = 1000;
+const USUAL_DEVICES: u32 = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,11 +18,11 @@ pub struct Arguments {
     /// How many events to write [default: 1000; to a hub, until stopped]
     #[arg(short = 'n', long, value_name = "N")]
     count: Option<u64>,
-    /// How many sensors, trucks or vehicles send them
-    #[arg(long, value_name = "N", default_value_t = 10)]
-    devices: u32,
+    /// How many sensors, trucks or vehicles send them [default: 10]
+    #[arg(long, value_name = "N")]
+    devices: Option<u32>,
     /// Events in a second of event time, from all devices [default: one from each sensor a second,
-    /// each vehicle every 20 seconds, each truck an hour]
+    /// each vehicle every 20 seconds, each truck an hour; 10000 for nexmark]
     #[arg(long, value_name = "N")]
     rate: Option<f64>,
     /// The same seed gives the same events
@@ -48,10 +50,14 @@ fn destination(url: &str) -> Result<Destination, connect::Error> {
 
 pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { kind, count, devices, rate, seed, output } = arguments;
+    if kind == Kind::Nexmark && devices.is_some() {
+        return Err(Failure::new(Status::BadUsage, "nexmark has no devices; leave out --devices"));
+    }
+    let devices = devices.unwrap_or(USUAL_DEVICES);
     let fleet = Fleet { kind, devices, count: count.unwrap_or(USUAL_COUNT), rate, seed };
     let generator = Generator::new(fleet).map_err(|cause| Failure::new(Status::BadUsage, cause))?;
     match output {
-        Destination::File(output) => write(generator, kind, &output),
+        Destination::File(output) => write(generator, kind, &output, &*console::interruptible()?),
         Destination::Hub(hub) if count.is_none() => send(generator.endless(), &hub),
         Destination::Hub(hub) => send(generator, &hub),
     }
@@ -63,8 +69,12 @@ fn send(generator: Generator, hub: &str) -> Result<Status, Failure> {
     Ok(Status::Done)
 }
 
-fn write(generator: Generator, kind: Kind, output: &Location) -> Result<Status, Failure> {
-    let progress = console::interruptible()?;
+pub fn write(
+    generator: Generator,
+    kind: Kind,
+    output: &Location,
+    progress: &Progress,
+) -> Result<Status, Failure> {
     let mut file = FileOutput::create(output, None, Some(&kind.fields()))?;
     // No event is ever taken back, so a pipe need not wait for the last one.
     let is_piped = output.is_standard() && file.encoder().drafts_are_final();

@@ -3,8 +3,10 @@
 //! Invariant: standard output gets results and nothing else.
 
 mod backup;
+mod bench;
 mod check;
 mod client;
+mod completions;
 mod console;
 mod explain;
 mod generate;
@@ -40,6 +42,8 @@ enum Command {
     Test(test::Arguments),
     /// Write made-up events to try queries on
     Generate(generate::Arguments),
+    /// Measure a query, or the standard set, across worker and process counts
+    Bench(bench::Arguments),
     /// Turn a Stream Analytics project or an ARM template into a job file
     Import(import::Arguments),
     /// Run the server: it takes events, keeps jobs current and serves their results
@@ -55,6 +59,8 @@ enum Command {
     Token(token::Command),
     /// Copy its data folder while it runs
     Backup(backup::Arguments),
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Arguments),
 }
 
 /// How a command ended.
@@ -105,12 +111,14 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => explain::main(arguments),
         Command::Test(arguments) => test::main(arguments),
         Command::Generate(arguments) => generate::main(arguments),
+        Command::Bench(arguments) => bench::main(arguments),
         Command::Import(arguments) => import::main(arguments),
         Command::Serve(arguments) => serve::main(arguments),
         Command::Hub(command) => hub::main(command),
         Command::Job(command) => job::main(command),
         Command::Token(command) => token::main(command),
         Command::Backup(arguments) => backup::main(arguments),
+        Command::Completions(arguments) => completions::main(arguments),
     };
     let status = result.unwrap_or_else(|Failure(status, message)| {
         console::tell(message);

@@ -33,7 +33,7 @@ fn every_query_gives_rows_by_the_command_in_its_comment() {
     let queries: Vec<PathBuf> =
         root().join("queries").read_dir().unwrap().map(|it| it.unwrap().path()).collect();
     assert!(queries.len() >= 8);
-    for query in queries {
+    for query in queries.into_iter().filter(|path| path.is_file()) {
         assert!(!rows_of(&query).is_empty(), "{}", query.display());
     }
 }

@@ -1,9 +1,11 @@
 //! The `freshet` binary, run on real files as a user would run it.
 
 mod azure;
+mod bench;
 mod cases;
 mod examples;
 mod follow;
+mod nexmark;
 mod run;
 
 use std::fs;

@@ -7,6 +7,7 @@ mod console;
 mod hubs;
 mod jobs;
 mod limits;
+mod manual;
 mod query;
 mod run;
 mod sinks;

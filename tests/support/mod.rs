@@ -131,7 +131,8 @@ impl Server {
         finish(&mut self.command(line), status)
     }
 
-    fn in_home(&self, program: &str) -> Command {
+    /// A program that sees only the home folder, and none of the test's variables.
+    pub fn in_home(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.home.path()).env_clear().env("HOME", self.home.path());
         command.env("TMPDIR", self.home.path()).envs(self.token.map(|it| ("FRESHET_TOKEN", it)));

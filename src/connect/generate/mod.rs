@@ -1,19 +1,18 @@
-//! Made-up events from a fleet of devices, for examples and measurements.
+//! Made-up events, for examples and measurements.
 //!
 //! Invariant: events come in time order, and the same [`Fleet`] always gives the same ones.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+mod devices;
+mod nexmark;
+
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use compact_str::format_compact;
 use fastrand::Rng;
 
-use crate::data::{
-    Batch, BatchBuilder, Column, DAY, HOUR, MILLISECOND, MINUTE, Name, Origin, SECOND, Text,
-    Timestamp, ValueRef,
-};
+use self::devices::{Devices, Model};
+use self::nexmark::Market;
+use crate::data::{Batch, BatchBuilder, DAY, HOUR, Name, Text, Timestamp};
 use crate::format::{Encoder, Style};
 
 /// Noon on 15 January 2026. A day past the 12th shows which way round a date is written.
@@ -22,15 +21,9 @@ const BATCH_ROWS: u64 = 4096;
 /// The most events that are played at once, and how long to wait when none is due.
 const PLAYED_ROWS: usize = 1000;
 const PLAYED_PAUSE: Duration = Duration::from_millis(10);
-const MOST_DEVICES: u32 = 10_000_000;
-const LEAST_MEAN_GAP_MS: f64 = 5.0;
 const LONGEST_SPAN_YEARS: f64 = 1000.0;
-const SILENCE_SHARE: f64 = 0.03;
-const SILENCE_MEAN_MS: f64 = 12_000.0;
-const PLANTS: [&str; 3] = ["North", "Harbour", "Quarry"];
-const CUSTOMERS: [&str; 4] = ["Bridgeworks", "City Roads", "Homebuilders", "Tunnel Group"];
 
-/// What the devices are.
+/// What sends the events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
     /// Thermometers that now and then fall silent: time, dspl, temp, hmdt
@@ -39,6 +32,8 @@ pub enum Kind {
     Trucks,
     /// Vehicles on the road: time, vehicle, speed, odometer
     Vehicles,
+    /// The auction site of the Nexmark benchmark: time, kind, and one of person, auction and bid
+    Nexmark,
 }
 
 impl Kind {
@@ -48,26 +43,18 @@ impl Kind {
             Kind::Sensors => &["time", "dspl", "temp", "hmdt"],
             Kind::Trucks => &["departed", "truck", "plant", "customer", "tonnes"],
             Kind::Vehicles => &["time", "vehicle", "speed", "odometer"],
+            Kind::Nexmark => &["time", "kind", "person", "auction", "bid"],
         };
         names.iter().copied().map(Name::from).collect()
-    }
-
-    /// What one device is called, and the milliseconds between its events unless a rate is given.
-    fn device(self) -> (&'static str, f64) {
-        match self {
-            Kind::Sensors => ("sensor", 1000.0),
-            Kind::Trucks => ("truck", 3_600_000.0),
-            Kind::Vehicles => ("vehicle", 20_000.0),
-        }
     }
 }
 
 /// Everything that determines the events.
 #[derive(Clone, Copy, Debug)]
 pub struct Fleet {
-    /// What the devices are.
+    /// What sends the events.
     pub kind: Kind,
-    /// How many there are.
+    /// How many devices there are. An auction site has none.
     pub devices: u32,
     /// How many events they send in all.
     pub count: u64,
@@ -77,50 +64,32 @@ pub struct Fleet {
     pub seed: u64,
 }
 
-struct Device {
-    name: Text,
-    /// A sensor's usual temperature, or a vehicle's odometer.
-    level: f64,
-}
-
 /// The events of a [`Fleet`], as batches with a column for each of [`Kind::fields`].
 pub struct Generator {
     fleet: Fleet,
     random: Rng,
-    mean_gap_ms: f64,
-    devices: Vec<Device>,
-    /// When each device sends next, in milliseconds since `start`.
-    due: BinaryHeap<Reverse<(i64, u32)>>,
+    world: World,
     start: Timestamp,
     sent: u64,
+}
+
+enum World {
+    Devices(Devices),
+    Market(Market),
 }
 
 impl Generator {
     /// Refuses a fleet that is too large, too fast or too slow.
     pub fn new(fleet: Fleet) -> Result<Generator, String> {
-        let (noun, own_gap_ms) = fleet.kind.device();
-        let size = f64::from(fleet.devices);
-        let mean_gap_ms = fleet.rate.map_or(own_gap_ms, |rate| 1000.0 * size / rate);
-        let years = (fleet.count as f64 / size + 1.0) * mean_gap_ms / (365.0 * 86_400_000.0);
-        if !(1..=MOST_DEVICES).contains(&fleet.devices) {
-            return Err(format!("there must be from 1 to {MOST_DEVICES} devices"));
-        } else if !(LEAST_MEAN_GAP_MS..f64::INFINITY).contains(&mean_gap_ms) {
-            let most = 1000.0 / LEAST_MEAN_GAP_MS;
-            return Err(format!("the rate must be above 0, and at most {most} for each device"));
-        } else if years > LONGEST_SPAN_YEARS {
-            return Err(format!("these events would take more than {LONGEST_SPAN_YEARS} years"));
-        }
         let mut random = Rng::with_seed(fleet.seed);
-        let (least, spread) =
-            if fleet.kind == Kind::Sensors { (70.0, 36.0) } else { (2000.0, 16_000.0) };
-        let device = |number| Device {
-            name: format_compact!("{noun}{number}"),
-            level: least + spread * random.f64(),
+        let devices = |model, random| Devices::new(model, &fleet, random).map(World::Devices);
+        let world = match fleet.kind {
+            Kind::Sensors => devices(Model::Sensor, &mut random)?,
+            Kind::Trucks => devices(Model::Truck, &mut random)?,
+            Kind::Vehicles => devices(Model::Vehicle, &mut random)?,
+            Kind::Nexmark => World::Market(Market::new(&fleet)?),
         };
-        let devices = (0..fleet.devices).map(device).collect();
-        let first = |number| Reverse(((mean_gap_ms * random.f64()) as i64, number));
-        let due = (0..fleet.devices).map(first).collect();
-        Ok(Generator { fleet, random, mean_gap_ms, devices, due, start: START, sent: 0 })
+        Ok(Generator { fleet, random, world, start: START, sent: 0 })
     }
 
     /// Goes on for ever, whatever the fleet's count.
@@ -153,46 +122,6 @@ impl Generator {
         }
         Ok(())
     }
-
-    /// The milliseconds from a device's event to its next. A sensor's silence is 6 to 18 seconds.
-    fn gap_ms(&mut self) -> i64 {
-        let share = match self.fleet.kind {
-            Kind::Sensors => SILENCE_SHARE.min(0.5 * self.mean_gap_ms / SILENCE_MEAN_MS),
-            _ => 0.0,
-        };
-        let usual = (self.mean_gap_ms - share * SILENCE_MEAN_MS) / (1.0 - share);
-        let mean = if self.random.f64() < share { SILENCE_MEAN_MS } else { usual };
-        (mean * (0.5 + self.random.f64())).round() as i64
-    }
-
-    fn push_event(&mut self, batch: &mut BatchBuilder) {
-        let gap_ms = self.gap_ms();
-        let Some(mut next) = self.due.peek_mut() else { return };
-        let Reverse((since_start_ms, number)) = *next;
-        next.0.0 += gap_ms;
-        let time = self.start.plus(since_start_ms * MILLISECOND);
-        let (device, random) = (&mut self.devices[number as usize], &mut self.random);
-        let columns = batch.row(time, Origin::default(), 1);
-        let tenths = |value: f64| ValueRef::Float((value * 10.0).round() / 10.0);
-        match self.fleet.kind {
-            Kind::Sensors => {
-                let noise = 12.0 * (random.f64() + random.f64() - 1.0);
-                let rest = [tenths(device.level + noise), ValueRef::Int(random.i64(10..=90))];
-                fill(columns, &iso(time), device, rest);
-            }
-            Kind::Trucks => {
-                let plant = ValueRef::Text(PLANTS[number as usize % PLANTS.len()]);
-                let customer = CUSTOMERS[usize::from(random.u8(..CUSTOMERS.len() as u8))];
-                let rest = [plant, ValueRef::Text(customer), tenths(8.0 + 16.0 * random.f64())];
-                fill(columns, &dotnet(time), device, rest);
-            }
-            Kind::Vehicles => {
-                let speed = random.i64(0..=120);
-                fill(columns, &iso(time), device, [ValueRef::Int(speed), tenths(device.level)]);
-                device.level += (speed * gap_ms) as f64 / 3_600_000.0;
-            }
-        }
-    }
 }
 
 impl Iterator for Generator {
@@ -201,15 +130,23 @@ impl Iterator for Generator {
     fn next(&mut self) -> Option<Batch> {
         let rows = BATCH_ROWS.min(self.fleet.count - self.sent);
         let mut batch = BatchBuilder::new(self.fleet.kind.fields().len(), rows as usize);
-        (0..rows).for_each(|_| self.push_event(&mut batch));
+        for _ in 0..rows {
+            match &mut self.world {
+                World::Devices(it) => it.push_event(self.start, &mut self.random, &mut batch),
+                World::Market(it) => it.push_event(self.start, &mut self.random, &mut batch),
+            }
+        }
         self.sent += rows;
         (rows > 0).then(|| batch.finish())
     }
 }
 
-fn fill<const N: usize>(columns: &mut [Column], time: &str, by: &Device, rest: [ValueRef<'_>; N]) {
-    let values = [ValueRef::Text(time), ValueRef::Text(&by.name)].into_iter().chain(rest);
-    columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
+/// Refuses so many events, so far apart, that their times would leave the calendar.
+fn check_span(events: f64, mean_gap_ms: f64) -> Result<(), String> {
+    match events * mean_gap_ms / (365.0 * 86_400_000.0) > LONGEST_SPAN_YEARS {
+        true => Err(format!("these events would take more than {LONGEST_SPAN_YEARS} years")),
+        false => Ok(()),
+    }
 }
 
 /// `2026-01-15T12:00:00.250Z`
@@ -219,19 +156,10 @@ fn iso(time: Timestamp) -> Text {
     Text::from_utf8(&text[..24]).unwrap_or_default()
 }
 
-/// `1/15/2026 1:07:53 PM`
-fn dotnet(time: Timestamp) -> Text {
-    let (date, ticks) = time.civil();
-    let (month, day, year) = (date.month(), date.day(), date.year());
-    let (hour, minute, second) = (ticks / HOUR, ticks / MINUTE % 60, ticks / SECOND % 60);
-    let (hour, half) = ((hour + 11) % 12 + 1, if hour < 12 { "AM" } else { "PM" });
-    format_compact!("{month}/{day}/{year} {hour}:{minute:02}:{second:02} {half}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Value;
+    use crate::data::{SECOND, Value};
 
     fn events(kind: Kind, seed: u64) -> Vec<(Timestamp, Vec<Value>)> {
         let fleet = Fleet { kind, devices: 50, count: 5000, rate: Some(0.05), seed };
@@ -242,7 +170,7 @@ mod tests {
 
     #[test]
     fn events_are_seeded_ordered_and_paced_and_spell_their_own_time() {
-        for kind in [Kind::Sensors, Kind::Trucks, Kind::Vehicles] {
+        for kind in [Kind::Sensors, Kind::Trucks, Kind::Vehicles, Kind::Nexmark] {
             let all = events(kind, 1);
             assert_eq!((all.len(), &all), (5000, &events(kind, 1)));
             assert_ne!(all, events(kind, 2));

@@ -1,0 +1,3 @@
+SELECT bid.auction, bid.price
+FROM events({bid: 'STRUCT(auction BIGINT, price BIGINT)'})
+WHERE bid.auction % 123 = 0

@@ -1,0 +1,1 @@
+-- Each query names only the fields that it reads, and reads the file once.

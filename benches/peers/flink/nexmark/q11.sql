@@ -1,0 +1,6 @@
+CREATE TABLE `output` WITH ($sink) AS
+SELECT bidder, COUNT(*) AS bids,
+       SESSION_START(ts, INTERVAL '10' SECOND) + INTERVAL '0.001' SECOND AS first_bid,
+       SESSION_END(ts, INTERVAL '10' SECOND) + INTERVAL '0.001' SECOND AS window_end
+FROM bids
+GROUP BY bidder, SESSION(ts, INTERVAL '10' SECOND);
