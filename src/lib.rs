@@ -5,6 +5,8 @@ pub mod api;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod cluster;
+#[doc(hidden)]
 pub mod connect;
 #[doc(hidden)]
 pub mod data;

@@ -19,6 +19,9 @@
 //! `@1.5` is the time 1.5 seconds into 2024-05-01, as JSON text. An expected row starts with
 //! `[NAME]` unless it is for `output`, and with `-` if it is taken back.
 
+#[path = "queries/processes.rs"]
+mod processes;
+
 use std::time::Duration;
 
 use freshet::data::{Record, SECOND, Timestamp, Value};
@@ -214,12 +217,16 @@ fn check(text: &str) {
     assert!(failures.is_empty(), "{} cases failed\n\n{}", failures.len(), failures.join("\n\n"));
 }
 
-#[test]
-fn queries_give_their_recorded_answers() {
+fn recorded() -> String {
     let files = glob::glob("tests/queries/*.txt").unwrap().map(Result::unwrap);
     let texts: Vec<_> = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
     assert!(!texts.is_empty());
-    check(&texts.join("\n"));
+    texts.join("\n")
+}
+
+#[test]
+fn queries_give_their_recorded_answers() {
+    check(&recorded());
 }
 
 /// The case in which `query` makes the row `{"v": value}` of the one event `{"n": 1}`.

@@ -157,6 +157,9 @@ impl From<JobError> for ApiError {
             JobError::NotFound(message) => (ApiError::not_found(message), None),
             JobError::Invalid { message, hint } => (ApiError::invalid(message), hint),
             JobError::Conflict { message, hint } => (ApiError::conflict(message), hint),
+            JobError::Regroup { cause, .. } => {
+                (ApiError::conflict(cause), Some("try again when the job has recovered".into()))
+            }
             JobError::Query { diagnostic, text } => return ApiError::query(*diagnostic, &text),
             JobError::Failed(cause) => {
                 (ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "job_failed", cause), None)

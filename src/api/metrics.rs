@@ -1,4 +1,4 @@
-//! What the server tells of itself: `/metrics` and `/v1/cluster`.
+//! `/metrics`
 
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -7,9 +7,9 @@ use serde_json::json;
 use warp::http::StatusCode;
 
 use super::Server;
-use super::request::{Answer, Request, json, typed};
+use super::request::{Answer, Request, typed};
 use crate::data::{SECOND, Timestamp};
-use crate::job::{JobStatus, all_cores};
+use crate::job::JobStatus;
 
 const STATES: [&str; 4] = ["recovering", "running", "stopped", "failed"];
 
@@ -26,22 +26,6 @@ impl Traffic {
     pub fn count_answer(&self, status: StatusCode) {
         self.0.get(usize::from(status.as_u16())).map(|count| count.fetch_add(1, Relaxed));
     }
-}
-
-pub fn cluster(request: &Request) -> Answer {
-    let server = &request.server;
-    let jobs =
-        server.jobs.list().into_iter().map(|job| json!({ "name": job.name, "state": job.state }));
-    let process = json!({
-        "index": 0,
-        "url": server.url,
-        "pid": std::process::id(),
-        "version": env!("CARGO_PKG_VERSION"),
-        "cores": all_cores(),
-        "hubs": server.hubs.list().iter().map(|hub| hub.name().clone()).collect::<Vec<_>>(),
-        "jobs": jobs.collect::<Vec<_>>(),
-    });
-    json(&json!({ "processes": [process] }))
 }
 
 pub fn prometheus(request: &Request) -> Answer {

@@ -6,6 +6,7 @@ mod authoring;
 mod backup;
 mod body;
 mod changes;
+mod cluster;
 mod console;
 mod dispatch;
 mod error;
@@ -32,6 +33,7 @@ use tokio::sync::watch;
 
 pub use self::folder::MARK;
 pub use self::start::{Listening, Settings};
+use crate::cluster::Roster;
 use crate::hub::Hubs;
 use crate::job::Jobs;
 use crate::log::Signal;
@@ -43,6 +45,7 @@ const JOBS: &str = "jobs";
 struct Server {
     hubs: Arc<Hubs>,
     jobs: Arc<Jobs>,
+    roster: Arc<Roster>,
     /// Held while a job is defined, a job or hub is deleted, or both are copied.
     catalog: Mutex<()>,
     tokens: tokens::Tokens,

@@ -96,7 +96,7 @@ pub const ROUTES: &[Route] = &[
     route("POST", "/v1/tokens", Admin, Blocking(tokens::create)),
     route("DELETE", "/v1/tokens/{token}", Admin, Blocking(tokens::revoke)),
     route("POST", "/v1/backup", Admin, Async(|it| Box::pin(backup::stream(it)))),
-    route("GET", "/v1/cluster", Read, Blocking(metrics::cluster)),
+    route("GET", "/v1/cluster", Read, Blocking(super::cluster::members)),
     route("GET", "/metrics", Read, Blocking(metrics::prometheus)),
     route("GET", "/openapi.json", Any, Blocking(|_| typed("application/json", OPENAPI))),
 ];

@@ -16,6 +16,7 @@ use super::limits::Quotas;
 use super::local::{self, Published};
 use super::tokens::{ADMIN_FILE, Tokens, stored_admin_token};
 use super::{HUBS, JOBS, Server, listen};
+use crate::cluster::{Identity, Roster};
 use crate::connect::{Access, Allowed, FileAccess};
 use crate::hub::Hubs;
 use crate::job::Jobs;
@@ -40,6 +41,8 @@ pub struct Settings {
     pub tls: Option<TlsAcceptor>,
     /// The admin token, in place of the one in the data folder.
     pub token: Option<String>,
+    /// Where to take workers, and how to know them.
+    pub cluster: Option<(SocketAddr, Identity)>,
 }
 
 /// A server whose jobs are running, and whose clients wait to be served.
@@ -55,7 +58,7 @@ pub struct Listening {
 impl Listening {
     /// Claims the data folder and the address, and starts the jobs that were running.
     pub fn start(settings: Settings) -> Result<Listening, Box<dyn Error>> {
-        let Settings { data, listen, files, allowed, tls, token } = settings;
+        let Settings { data, listen, files, allowed, cluster, tls, token } = settings;
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime =
             runtime.enable_all().thread_name("api").thread_stack_size(STACK_BYTES).build()?;
@@ -73,10 +76,14 @@ impl Listening {
         };
         let tokens = Tokens::open(folder.path(), &token)?;
         let hubs = Arc::new(Hubs::open(folder.path().join(HUBS))?);
+        let roster = cluster.map(|(address, identity)| Roster::open(address, identity));
+        let roster = Arc::new(roster.transpose()?.unwrap_or_default());
+        roster.address().inspect(|address| tracing::info!(%address, "taking workers"));
         let scheme = if tls.is_some() { "https" } else { "http" };
         let server = Arc::new(Server {
-            jobs: Jobs::open(folder.path().join(JOBS), hubs.clone(), access)?,
+            jobs: Jobs::open(folder.path().join(JOBS), hubs.clone(), roster.clone(), access)?,
             hubs,
+            roster,
             catalog: Default::default(),
             tokens,
             removals: Default::default(),

@@ -72,13 +72,27 @@ pub fn interruptible() -> Result<Arc<Progress>, Failure> {
     let cancelled = progress.clone();
     let on_signal = move || {
         cancelled.cancel();
-        let is_opening = cancelled.total_bytes.load(Ordering::Relaxed) == 0;
-        thread::sleep(if is_opening { GRACE_WHILE_OPENING } else { GRACE });
-        tell(Failure::interrupted().1);
-        std::process::exit(Status::Failed as i32);
+        exit_after(
+            if cancelled.is_opening() { GRACE_WHILE_OPENING } else { GRACE },
+            Failure::interrupted(),
+        );
     };
     ctrlc::set_handler(on_signal).map_err(|error| Failure::new(Status::Failed, error))?;
     Ok(progress)
+}
+
+/// Cancels a run. If it is still waiting to open its inputs a moment later, the process ends.
+pub fn abandon(progress: &Arc<Progress>, failure: Failure) {
+    progress.cancel();
+    if progress.is_opening() {
+        drop(thread::Builder::new().spawn(move || exit_after(GRACE_WHILE_OPENING, failure)));
+    }
+}
+
+fn exit_after(grace: Duration, Failure(status, message): Failure) {
+    thread::sleep(grace);
+    tell(message);
+    std::process::exit(status as i32);
 }
 
 /// Does `work`, showing its `progress` meanwhile if standard error is a terminal.

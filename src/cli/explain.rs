@@ -26,7 +26,7 @@ pub fn main(Arguments { target, format, analyze }: Arguments) -> Result<Status, 
     }
     let mut run = target.file_run(&job, plan)?;
     run.outputs.fill(PathBuf::from("/dev/null").into());
-    let report = run::execute(&job, &mut run)?;
+    let report = run::execute(&job, &mut run, &target.spread)?;
     console::print(explain(&run.plan, Some(&report.nodes), format))?;
     Ok(run::status(&report))
 }

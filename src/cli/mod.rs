@@ -18,6 +18,7 @@ mod serve;
 mod target;
 mod test;
 mod token;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,8 @@ enum Command {
     Import(import::Arguments),
     /// Run the server: it takes events, keeps jobs current and serves their results
     Serve(serve::Arguments),
+    /// Lend this machine to a server that was started with --cluster-listen
+    Worker(worker::Arguments),
     /// Make, fill and read the hubs of the server at FRESHET_URL
     #[command(subcommand)]
     Hub(hub::Command),
@@ -114,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Bench(arguments) => bench::main(arguments),
         Command::Import(arguments) => import::main(arguments),
         Command::Serve(arguments) => serve::main(arguments),
+        Command::Worker(arguments) => worker::main(arguments),
         Command::Hub(command) => hub::main(command),
         Command::Job(command) => job::main(command),
         Command::Token(command) => token::main(command),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::run::Spread;
 use super::{Failure, Status, console};
 use crate::data::Name;
 use crate::expr::Compat;
@@ -35,9 +36,11 @@ pub struct Target {
     /// Write every event that is set aside to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
-    /// Threads [default: one for each core]
+    /// Threads in each process [default: one for each core, shared out among --processes]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS as i64))]
     workers: Option<u16>,
+    #[command(flatten)]
+    pub spread: Spread,
     /// The compatibility level [default: the job's, or 1.2]
     #[arg(long, value_name = "1.0|1.1|1.2")]
     compat: Option<Compat>,
@@ -54,6 +57,7 @@ impl Target {
             self.limit.is_some(),
             self.rejects.is_some(),
             self.workers.is_some(),
+            self.spread.is_asked_for(),
             self.compat.is_some(),
         ];
         if name.is_some() && (bound > 0 || given.contains(&true)) {
@@ -84,7 +88,7 @@ impl Target {
     /// The run that the options ask for.
     pub fn file_run(&self, job: &Job, plan: Plan) -> Result<FileRun, Failure> {
         let run = job.file_run(plan, self.rejects.clone())?;
-        let workers = self.workers.map_or(run.workers, usize::from);
+        let workers = self.workers.map_or(self.spread.workers_each(run.workers), usize::from);
         Ok(FileRun { workers, limit: self.limit, ..run })
     }
 }

@@ -100,6 +100,13 @@ impl Location {
         Location { base: PathBuf::new(), path: path.into(), ..self.clone() }
     }
 
+    /// The file of one process, if the path has `{process}` in it.
+    pub fn of_process(&self, process: usize) -> Option<Location> {
+        let pattern = self.path.to_str().filter(|path| path.contains("{process}"))?;
+        let path = pattern.replace("{process}", &process.to_string()).into();
+        Some(Location { path, ..self.clone() })
+    }
+
     /// The order of day and month that the `dates` option gave.
     pub fn dates(&self) -> Option<DateOrder> {
         self.dates

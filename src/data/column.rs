@@ -23,6 +23,13 @@ impl Texts {
         Texts { text: String::with_capacity(bytes), bounds }
     }
 
+    /// The strings that `bounds` cut `text` into, if they are ordered and cut no character.
+    pub fn from_parts(text: String, bounds: Vec<usize>) -> Option<Texts> {
+        let is_whole = bounds.first() == Some(&0) && bounds.last() == Some(&text.len());
+        let cuts_well = || text.is_ascii() || bounds.iter().all(|at| text.is_char_boundary(*at));
+        (is_whole && bounds.is_sorted() && cuts_well()).then_some(Texts { text, bounds })
+    }
+
     /// The string at `row`.
     #[inline(always)]
     pub fn get(&self, row: usize) -> &str {

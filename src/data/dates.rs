@@ -8,11 +8,12 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use super::time::{HOUR, MINUTE, SECOND, Ticks, Timestamp};
 
 /// Which of the first two numbers of `01/02/2024` is the day.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     /// `dmy`: the first of February.
     DayFirst,
@@ -44,6 +45,10 @@ pub struct Dates {
     refused: OnceLock<String>,
 }
 
+/// The examples that a [`Dates`] has noted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DateEvidence([Option<String>; 4]);
+
 impl Dates {
     /// Reads dates in the given order, or, with `None`, only where the text shows the order.
     pub fn new(order: Option<DateOrder>) -> Dates {
@@ -71,6 +76,22 @@ impl Dates {
             });
             quickly.or_else(|| self.parse(text).ok())
         }
+    }
+
+    /// What the dates read so far have shown.
+    pub fn evidence(&self) -> DateEvidence {
+        DateEvidence(self.examples().map(|example| example.get().cloned()))
+    }
+
+    /// Takes in what another process has found in its share of the input.
+    pub fn absorb(&self, evidence: DateEvidence) {
+        for (own, theirs) in self.examples().into_iter().zip(evidence.0) {
+            theirs.into_iter().for_each(|text| drop(own.set(text)));
+        }
+    }
+
+    fn examples(&self) -> [&OnceLock<String>; 4] {
+        [&self.day_first, &self.month_first, &self.assumed_month_first, &self.refused]
     }
 
     /// Says so if some dates had the day first and others were read month first.

@@ -12,7 +12,7 @@ mod value;
 
 pub use batch::{Batch, BatchBuilder, Diff};
 pub use column::{Column, Texts};
-pub use dates::{DateError, DateOrder, Dates, MONTHS};
+pub use dates::{DateError, DateEvidence, DateOrder, Dates, MONTHS};
 pub use origin::Origin;
 pub use record::{Name, Record, Shape, same_name};
 pub use time::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Ticks, Timestamp};

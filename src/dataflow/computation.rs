@@ -14,10 +14,14 @@ use timely::communication::allocator::ProcessBuilder;
 use timely::communication::{Allocator, Hooks};
 use timely::worker::Worker;
 
-use super::{Program, Runner, Sink};
+use super::network::Traffic;
+use super::{Network, Program, Runner, Sink};
 
 /// Expressions, values and JavaScript recurse, each to a stated depth.
 const STACK_BYTES: usize = 16 << 20;
+
+/// A worker's channels can be made only on its own thread.
+type Allocate = Box<dyn FnOnce() -> Allocator + Send>;
 
 type Task = Box<dyn FnOnce(&mut Runner) + Send>;
 
@@ -30,6 +34,9 @@ pub enum Failure {
     /// One round gave more results than [`Sink::Collect`] allowed.
     #[error("the results of one round passed the memory limit; narrow the joins, or raise it")]
     TooManyResults,
+    /// The connection to this other process ended, in this way.
+    #[error("lost process {0}: {1}")]
+    Lost(usize, String),
     /// A worker panicked.
     #[error("a worker failed; this is a bug in Freshet")]
     Bug,
@@ -40,31 +47,41 @@ pub struct Computation {
     tasks: Vec<mpsc::Sender<Task>>,
     threads: Vec<JoinHandle<()>>,
     stop: Arc<AtomicBool>,
+    traffic: Option<Traffic>,
 }
 
 impl Computation {
-    /// Starts `workers` threads, with one sink for each output. Raising `stop` ends every wait.
+    /// Starts `workers` threads, with one sink for each output. Every other process of `network`
+    /// must start as many. Raising `stop` ends every wait, and losing a process raises it.
     pub fn start(
         program: Arc<Program>,
         sinks: Vec<Sink>,
-        workers: usize,
+        (workers, network): (usize, Network),
         stop: Arc<AtomicBool>,
     ) -> Result<Computation, Failure> {
         let allocators =
             ProcessBuilder::new_typed_vector(workers.max(1), Hooks::default().refill, None);
-        let mut computation = Computation { tasks: vec![], threads: vec![], stop };
-        for (index, allocator) in allocators.into_iter().enumerate() {
+        let mut computation = Computation { tasks: vec![], threads: vec![], stop, traffic: None };
+        let allocators: Vec<Allocate> = if network.0.len() == 1 {
+            allocators
+                .into_iter()
+                .map(|it| Box::new(|| Allocator::Process(it.build())) as _)
+                .collect()
+        } else {
+            let (traffic, allocators) = Traffic::start(network, allocators, &computation.stop)?;
+            computation.traffic = Some(traffic);
+            allocators.into_iter().map(|it| Box::new(|| Allocator::Tcp(it.build())) as _).collect()
+        };
+        let threads = allocators.len();
+        for (index, allocate) in allocators.into_iter().enumerate() {
             let (sender, tasks) = mpsc::channel::<Task>();
             let (program, sinks, stop) = (program.clone(), sinks.clone(), computation.stop.clone());
             let work = move || {
                 let flag = stop.clone();
                 let served = catch_unwind(AssertUnwindSafe(move || {
-                    let worker = Worker::new(
-                        WorkerConfig::default(),
-                        Allocator::Process(allocator.build()),
-                        Some(Instant::now()),
-                    );
-                    let mut runner = Runner::new(worker, program, &sinks, flag);
+                    let worker =
+                        Worker::new(WorkerConfig::default(), allocate(), Some(Instant::now()));
+                    let mut runner = Runner::new((worker, threads), program, &sinks, flag);
                     tasks.into_iter().for_each(|task| task(&mut runner));
                 }));
                 stop.fetch_or(served.is_err(), Ordering::Relaxed);
@@ -75,7 +92,7 @@ impl Computation {
         Ok(computation)
     }
 
-    /// Runs `task` on every worker at once, and gives what each returned.
+    /// Runs `task` on every worker of this process at once, and gives what each returned.
     pub fn on_every_worker<R: Send + 'static>(
         &self,
         task: impl Fn(&mut Runner) -> R + Send + Sync + 'static,
@@ -90,6 +107,11 @@ impl Computation {
         let answers: Vec<_> = self.tasks.iter().map(start).collect();
         let results: Vec<_> = answers.iter().map(mpsc::Receiver::recv).collect();
         results.into_iter().collect::<Result<_, _>>().map_err(|_| Failure::Bug)
+    }
+
+    /// The first other process whose connection ended, and how. One that stops ends them all.
+    pub fn lost(&self) -> Option<(usize, String)> {
+        self.traffic.as_ref()?.lost()
     }
 
     /// A thread with the stack that evaluating expressions needs.
@@ -117,6 +139,7 @@ impl Computation {
 
 impl Drop for Computation {
     fn drop(&mut self) {
+        self.traffic.iter().for_each(Traffic::cut);
         self.tasks.clear();
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }

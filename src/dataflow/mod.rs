@@ -11,6 +11,7 @@ mod group;
 mod intake;
 mod join;
 mod lookup;
+mod network;
 mod operator;
 mod pattern;
 mod program;
@@ -22,15 +23,18 @@ mod shard;
 mod sink;
 mod timeline;
 mod unnest;
+mod wire;
 
 pub use computation::{Computation, Failure};
 pub use epoch::Epoch;
+pub use network::{Connection, Network};
 pub use operator::Holding;
 pub use program::{Program, Revision};
 pub use reject::{Reason, Reject};
 pub use runner::{Runner, Stopped};
 pub use sequencer::net_changes;
 pub use sink::{OrderedSink, Sink};
+pub use wire::Flat;
 
 use crate::data::{Batch, Origin, Timestamp};
 

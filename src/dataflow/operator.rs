@@ -179,7 +179,7 @@ impl<S: Stage> Holder for S {
 }
 
 /// What an operator holds in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Holding {
     /// Keys, rows and groups.
     pub rows: usize,

@@ -11,7 +11,9 @@ use crate::expr::{Context, Evaluator, Expr, Faults};
 use crate::plan::{Node, NodeId, Plan};
 
 /// How the input may change once the watermark has passed it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Revision {
     /// It does not. Operators fold events and drop them.
     None,
@@ -30,7 +32,8 @@ pub struct Program {
     pub plan: Arc<Plan>,
     /// What each input's dates have shown so far.
     pub dates: Vec<Arc<Dates>>,
-    pub(super) revision: Revision,
+    /// How its input may change.
+    pub revision: Revision,
     pub(super) contexts: Vec<Context>,
     /// For each node, the columns that something reads.
     pub(super) live: Vec<Vec<usize>>,

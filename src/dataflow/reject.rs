@@ -28,7 +28,7 @@ pub enum Reason {
 }
 
 /// An event or a row that was set aside.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Reject {
     /// Its origin, which gives the position of the event that led to it.
     pub origin: Origin,

@@ -25,13 +25,15 @@ const PARK: Duration = Duration::from_millis(20);
 
 type Source = InputHandle<Epoch, CapacityContainerBuilder<Batch>>;
 
-/// The computation was told to stop, a worker failed, or too many results were collected.
+/// The computation was told to stop, a worker failed or was lost, or too many results were collected.
 #[derive(Clone, Copy, Debug)]
 pub struct Stopped;
 
 /// One worker.
 pub struct Runner {
     worker: Worker,
+    /// How many workers each process has.
+    threads: usize,
     program: Arc<Program>,
     ledger: Rc<Ledger>,
     stop: Arc<AtomicBool>,
@@ -52,7 +54,7 @@ impl Drop for Runner {
 
 impl Runner {
     pub(super) fn new(
-        mut worker: Worker,
+        (mut worker, threads): (Worker, usize),
         program: Arc<Program>,
         sinks: &[Sink],
         stop: Arc<AtomicBool>,
@@ -73,7 +75,7 @@ impl Runner {
             let outputs = plan.outputs.iter().zip(sinks).zip(&delivered);
             outputs
                 .map(|((output, sink), probe)| {
-                    sink.attach(rows[output.node].clone(), &site(output.node), probe)
+                    sink.attach(rows[output.node].clone(), &site(output.node), threads, probe)
                 })
                 .collect()
         });
@@ -81,6 +83,7 @@ impl Runner {
         worker.dataflow(|scope| drop(pace.to_stream(scope).probe_with(&slowest)));
         Runner {
             worker,
+            threads,
             program,
             ledger,
             stop,
@@ -92,12 +95,17 @@ impl Runner {
         }
     }
 
-    /// Which worker this is, from 0.
+    /// Which of its process's workers this is, from 0.
     pub fn index(&self) -> usize {
-        self.worker.index()
+        self.worker.index() % self.threads
     }
 
-    /// How many workers there are.
+    /// How many workers its process has.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// How many workers there are, in all processes.
     pub fn peers(&self) -> usize {
         self.worker.peers()
     }

@@ -1,24 +1,26 @@
 //! Sending rows to the worker that owns their key.
 //!
-//! Nothing is copied: each worker gets the batch itself and a list of the rows that are its own.
+//! Within a process nothing is copied: each worker gets the batch itself and a list of the rows that
+//! are its own. A worker of another process is sent only those rows.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use timely::dataflow::Stream;
 use timely::dataflow::channels::pact::{Exchange, ParallelizationContract};
 
 use super::operator::{Site, expand};
 use super::sequencer::{Merged, Placed};
 use super::timeline::Entry;
+use super::wire::{self, Frame};
 use super::{Epoch, Place, Rows};
 use crate::data::key::{self, Key};
 use crate::data::{Batch, Column, Timestamp, Value, ValueRef};
 use crate::expr::Expr;
 
 /// Which inputs of a join a row comes in on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Left,
     Right,
@@ -27,7 +29,7 @@ pub(super) enum Side {
 }
 
 /// The rows of a batch whose keys belong to one worker.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Shard {
     worker: u64,
     pub(super) side: Side,
@@ -36,6 +38,33 @@ pub(super) struct Shard {
     hashes: Arc<Vec<u64>>,
     /// In order of place.
     rows: Vec<u32>,
+    frame: Frame,
+}
+
+impl Serialize for Shard {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.frame.serialize(serializer, |packer| {
+            let columns = [&self.keys[..], &self.batch.columns].concat();
+            packer.batch(&self.batch.with_columns(columns), &self.rows);
+            let facts = [self.worker, self.side as u64, self.keys.len() as u64];
+            facts.into_iter().for_each(|fact| packer.word(fact));
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Shard {
+    /// Hashing the keys again costs less than sending their hashes.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Shard, D::Error> {
+        wire::deserialize(deserializer, |unpacker| {
+            let (mut batch, worker) = (unpacker.batch()?, unpacker.word()?);
+            let side = *[Side::Left, Side::Right, Side::Both].get(unpacker.count()?)?;
+            let width = unpacker.count().filter(|width| *width <= batch.columns.len())?;
+            let keys: Vec<_> = batch.columns.drain(..width).collect();
+            let hashes = Arc::new(key::hash_rows(&keys, batch.len()));
+            let rows = (0..batch.len() as u32).collect();
+            Some(Shard { worker, side, batch, keys, hashes, rows, frame: Frame::default() })
+        })
+    }
 }
 
 /// Evaluates `keys` and `columns` on each row, lets `finish` add to the columns, and splits the
@@ -65,6 +94,7 @@ pub(super) fn split<'scope>(
             keys: keys.clone(),
             hashes: hashes.clone(),
             rows,
+            frame: Frame::default(),
         };
         [(0..).zip(shares).filter(|(_, rows)| !rows.is_empty()).map(shard).collect()]
     })

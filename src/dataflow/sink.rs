@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use timely::dataflow::ProbeHandle;
 use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Probe;
 
 use super::operator::{Holding, Site, Stage, expand, stage};
 use super::sequencer::{Placed, Sequencer};
+use super::wire::{self, Frame};
 use super::{Epoch, Place, Rows};
 use crate::data::{Batch, Timestamp};
 
@@ -19,7 +20,12 @@ pub trait OrderedSink: Send + Sync {
     /// Appends one row's bytes. Every worker calls this for the rows that it made.
     fn encode(&self, batch: &Batch, row: usize, bytes: &mut Vec<u8>);
 
-    /// Takes the bytes of the next rows. Only the first worker calls this.
+    /// The process whose sink takes the rows that this one has encoded.
+    fn writer(&self) -> usize {
+        0
+    }
+
+    /// Takes the bytes of the next rows. Only the first worker of a process calls this.
     fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>);
 }
 
@@ -39,6 +45,7 @@ impl Sink {
         &self,
         rows: Rows<'_>,
         site: &Site,
+        threads: usize,
         probe: &ProbeHandle<Epoch>,
     ) -> Rc<RefCell<Vec<Batch>>> {
         let collected = Rc::new(RefCell::new(Vec::new()));
@@ -53,12 +60,12 @@ impl Sink {
                 })
             }
             Sink::Ordered(sink) => {
-                let encoder = sink.clone();
+                let (encoder, writer) = (sink.clone(), (sink.writer() * threads) as u64);
                 let encoded =
                     expand(rows, site, move |_, batch| [vec![Encoded::new(&batch, &*encoder)]]);
                 stage(
                     encoded,
-                    Exchange::new(|_| 0),
+                    Exchange::new(move |_| writer),
                     site,
                     Writer { sink, waiting: Sequencer::new() },
                 )
@@ -70,12 +77,13 @@ impl Sink {
 }
 
 /// Rows in order, as bytes.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 struct Encoded {
     places: Vec<Place>,
     /// Where each row starts, and then where the last one ends.
     bounds: Vec<usize>,
     bytes: Vec<u8>,
+    frame: Frame,
 }
 
 impl Encoded {
@@ -92,7 +100,37 @@ impl Encoded {
             places: rows.iter().map(|&row| batch.place(row as usize)).collect(),
             bounds,
             bytes,
+            frame: Frame::default(),
         }
+    }
+}
+
+impl Serialize for Encoded {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.frame.serialize(serializer, |packer| {
+            packer.places(
+                self.places.iter().map(|(time, _)| *time),
+                self.places.iter().map(|(_, origin)| *origin),
+            );
+            packer.integers(self.bounds.windows(2).map(|row| (row[1] - row[0]) as i64));
+            packer.bytes(|bytes| bytes.extend_from_slice(&self.bytes));
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Encoded {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Encoded, D::Error> {
+        wire::deserialize(deserializer, |unpacker| {
+            let (times, origins) = unpacker.places()?;
+            let (bounds, bytes) = (unpacker.bounds(times.len())?, unpacker.bytes()?.to_vec());
+            let (places, frame) = (times.into_iter().zip(origins).collect(), Frame::default());
+            (bounds.last() == Some(&bytes.len())).then_some(Encoded {
+                places,
+                bounds,
+                bytes,
+                frame,
+            })
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! The formats, and the choices that a user can make about them.
 
+use serde::{Deserialize, Serialize};
+
 /// How events are laid out as bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     /// JSON, written as an object on each line and read in any layout.
     Json,
@@ -27,7 +29,7 @@ impl Format {
 }
 
 /// The mark between the whole part of a number in CSV and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decimal {
     /// `1,234.5`.
     Point,
@@ -38,7 +40,7 @@ pub enum Decimal {
 }
 
 /// What the user has said about a format. Whatever is `None` is left to the data or the default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     /// The format.
     pub format: Option<Format>,

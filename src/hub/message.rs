@@ -24,7 +24,7 @@ const DECIMALS: [Option<Decimal>; 4] =
     [None, Some(Decimal::Point), Some(Decimal::Comma), Some(Decimal::Verbatim)];
 
 /// The events of one send.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Message {
     /// Their offsets in the partition.
     pub offsets: Range<u64>,
@@ -33,6 +33,7 @@ pub struct Message {
     /// How to read the body.
     pub format: Options,
     /// The text that was sent.
+    #[serde(serialize_with = "write_body", deserialize_with = "read_body")]
     pub body: Bytes,
     /// Where in the body each event starts, good or bad.
     pub starts: Vec<u32>,
@@ -47,6 +48,14 @@ pub struct Message {
     pub(super) digest: Option<Digest>,
     bad: u32,
     first_bad: Option<String>,
+}
+
+fn write_body<S: serde::Serializer>(body: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(body)
+}
+
+fn read_body<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    serde::Deserialize::deserialize(deserializer).map(Bytes::copy_from_slice)
 }
 
 impl Message {

@@ -20,11 +20,11 @@ mod unseen;
 pub use asa::{Import, ImportOptions, import};
 pub use clock::EARLY_TOLERANCE;
 pub use definition::{Definition, MAX_WORKERS, Start, UserFunction};
-pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files};
+pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files, run_with_peers};
 pub use session::{
     Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions,
 };
-pub use target::{Binding, Bindings, Job, Script, SetupError};
+pub use target::{Binding, Bindings, Job, Script, SetupError, read_text};
 pub use time::{OnLate, TimeSettings};
 
 pub use crate::connect::FileAccess;

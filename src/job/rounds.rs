@@ -6,7 +6,9 @@ use std::sync::atomic::AtomicBool;
 
 use super::clock::Marks;
 use crate::data::{Batch, Timestamp};
-use crate::dataflow::{Computation, Epoch, Failure, Holding, Program, Reject, Sink, Stopped};
+use crate::dataflow::{
+    Computation, Epoch, Failure, Holding, Network, Program, Reject, Sink, Stopped,
+};
 use crate::plan::{NodeId, NodeStats};
 
 pub(super) struct Rounds {
@@ -22,16 +24,20 @@ pub(super) struct Rounds {
 }
 
 impl Rounds {
-    /// `most_bytes` limits the results of one round.
-    pub fn new(program: Program, workers: usize, most_bytes: usize) -> Result<Rounds, Failure> {
-        let sinks = vec![Sink::Collect(most_bytes / workers.max(1)); program.plan.outputs.len()];
+    /// `most_bytes` limits the results of one round. Every process of the network must run each.
+    pub fn new(
+        program: Program,
+        workers: (usize, Network),
+        most_bytes: usize,
+    ) -> Result<Rounds, Failure> {
+        let sinks = vec![Sink::Collect(most_bytes / workers.0.max(1)); program.plan.outputs.len()];
         Rounds::writing_to(program, workers, sinks, Arc::default())
     }
 
     /// With a sink for each output. Raising `stop` cuts a round short.
     pub fn writing_to(
         program: Program,
-        workers: usize,
+        workers: (usize, Network),
         sinks: Vec<Sink>,
         stop: Arc<AtomicBool>,
     ) -> Result<Rounds, Failure> {
@@ -55,7 +61,7 @@ impl Rounds {
         let ends: Vec<_> = plan.outputs.iter().map(|output| epochs[output.node]).collect();
         let gathered = std::mem::take(&mut self.gathered);
         let results = self.workers.on_every_worker(move |runner| {
-            let own = gathered.iter().skip(runner.index()).step_by(runner.peers());
+            let own = gathered.iter().skip(runner.index()).step_by(runner.threads());
             own.for_each(|(source, rows)| runner.send(*source, rows.clone()));
             epochs.iter().enumerate().for_each(|(id, epoch)| runner.advance(id, *epoch));
             runner
@@ -67,7 +73,10 @@ impl Rounds {
         self.due.fill(Timestamp::NEVER);
         for result in results {
             // A sibling's panic stops a worker too, but has failed the call already.
-            let (rows, mut rejects, due) = result.map_err(|Stopped| Failure::TooManyResults)?;
+            let (rows, mut rejects, due) = result.map_err(|Stopped| match self.workers.lost() {
+                Some((process, cause)) => Failure::Lost(process, cause),
+                None => Failure::TooManyResults,
+            })?;
             changes.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
             self.rejects.append(&mut rejects);
             self.due.iter_mut().zip(due).for_each(|(least, own)| *least = own.min(*least));

@@ -6,6 +6,7 @@ mod cases;
 mod examples;
 mod follow;
 mod nexmark;
+mod processes;
 mod run;
 
 use std::fs;

@@ -3,6 +3,7 @@
 //! `FRESHET_KILLS` says how often it is killed under load, and `FRESHET_SEED` picks the events, the
 //! changes and the moments. The system's scheduling is not seeded, so no two runs are quite alike.
 
+mod cluster;
 mod disk;
 mod fixture;
 mod jobs;

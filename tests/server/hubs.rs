@@ -179,8 +179,7 @@ fn the_server_describes_itself() {
         "freshet_http_responses_total{status=\"201\"} 3\n",
     ];
     assert_has(&metrics, &lines);
-    let process = &server.get("/v1/cluster")["processes"][0];
-    assert_eq!(process["jobs"], json!([{ "name": "j", "state": "running" }]));
+    assert_eq!(server.get("/v1/cluster")["members"][0]["jobs"][0]["job"], "j");
     let schemas = &server.get("/openapi.json")["components"]["schemas"];
     let fields =
         |of: &serde_json::Value| of.as_object().unwrap().keys().cloned().collect::<Vec<_>>();

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+pub mod workers;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -136,6 +138,7 @@ impl Server {
         let mut command = Command::new(program);
         command.current_dir(self.home.path()).env_clear().env("HOME", self.home.path());
         command.env("TMPDIR", self.home.path()).envs(self.token.map(|it| ("FRESHET_TOKEN", it)));
+        command.env("FRESHET_CLUSTER_SECRET", workers::SECRET);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -17,6 +17,7 @@ pub fn summary(status: &Value) -> Value {
         "set_aside": rejected(status).map(|(_, events)| events).sum::<u64>(),
         "rows": items(&status["outputs"]).map(net).sum::<u64>(),
         "lag": status["lag"]["events"],
+        "runs_on": items(&status["processes"]).map(|it| text(&it["member"])).collect::<Vec<_>>().join(", "),
     })
 }
 
@@ -38,6 +39,7 @@ pub fn describe(status: &Value) -> String {
     line("read", count(number(&status["events_in"]), "event"));
     items(&status["inputs"]).for_each(|it| line("input", input(it)));
     items(&status["outputs"]).for_each(|it| line("output", output(it)));
+    items(&status["processes"]).for_each(|it| line("runs on", process(it)));
     for (reason, events) in rejected(status) {
         let job = text(&status["name"]);
         line(
@@ -72,6 +74,18 @@ fn input(input: &Value) -> String {
         events => format!("{} unread, the oldest for {seconds:.1} s", count(events, "event")),
     };
     format!("{} from {}: {lag}", text(&input["name"]), text(&input["url"]))
+}
+
+fn process(process: &Value) -> String {
+    let threads = count(number(&process["workers"]), "thread");
+    let mut line = format!("{}: {threads}", text(&process["member"]));
+    for (input, partitions) in process["partitions"].as_object().into_iter().flatten() {
+        let numbers: Vec<_> = items(partitions).map(Value::to_string).collect();
+        if !numbers.is_empty() {
+            line += &format!("; partitions {} of {input}", numbers.join(", "));
+        }
+    }
+    line
 }
 
 fn output(output: &Value) -> String {

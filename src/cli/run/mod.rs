@@ -1,24 +1,26 @@
 //! `freshet run`
 
 mod follow;
+mod processes;
 mod server;
 
 use std::time::Instant;
 
 use indicatif::DecimalBytes;
 
+pub use self::processes::Spread;
 use super::console::{self, count, tell};
 use super::target::Target;
 use super::{Failure, Status};
 use crate::data::Timestamp;
-use crate::job::{FileRun, Job, Report, run_files};
+use crate::job::{FileRun, Job, Report, run_with_peers};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     target: Target,
     /// Read the inputs as they grow, and run until stopped or until every pipe has ended
-    #[arg(long, conflicts_with_all = ["from", "to", "limit"])]
+    #[arg(long, conflicts_with_all = ["from", "to", "limit", "processes", "hosts"])]
     follow: bool,
     /// Write only the rows stamped at or after this time. With job://NAME as the target, repair that range of a server's job
     #[arg(long, value_name = "DATETIME")]
@@ -39,21 +41,40 @@ pub fn main(Arguments { target, follow, from, to }: Arguments) -> Result<Status,
     }
     let (job, plan) = target.compile()?;
     let mut run = FileRun { range: from.or(to).map(|_| range), ..target.file_run(&job, plan)? };
-    if follow { follow::main(&job, &run) } else { Ok(status(&execute(&job, &mut run)?)) }
+    if follow {
+        follow::main(&job, &run)
+    } else {
+        Ok(status(&execute(&job, &mut run, &target.spread)?))
+    }
 }
 
 /// Does the run, and tells the user how it goes and how it went.
-pub fn execute(job: &Job, run: &mut FileRun) -> Result<Report, Failure> {
+pub fn execute(job: &Job, run: &mut FileRun, spread: &Spread) -> Result<Report, Failure> {
     job.unused_start().iter().for_each(|warning| tell(job.render(warning)));
     let (started, range) =
         (Instant::now(), run.range.clone().unwrap_or(Timestamp::DAWN..Timestamp::NEVER));
+    let role = spread.role(run)?;
     let _saved = server::save_hubs(&run.plan, &mut run.inputs, &range)?;
     let progress = console::interruptible()?;
-    let report = console::showing(&progress, || run_files(run, &progress))?;
+    let team = role.gather(run, &progress)?;
+    let report = console::showing(&progress, || run_with_peers(job, run, &progress, &team.peers))?;
+    let (own, processes) = (team.peers.own(), team.peers.count());
+    team.disband();
+    if own > 0 {
+        tell(format!("process {own} is done; process 0 has the account of the run"));
+        return Ok(report);
+    }
     report.warnings.iter().for_each(|warning| tell(job.render(warning)));
     tell_rejects(&report, run);
     let read = format!("{} ({})", count(report.events, "event"), DecimalBytes(report.bytes));
     tell_summary(run, read, started, &report.rows);
+    if processes > 1 {
+        let each = report.bytes_sent as f64 / report.events.max(1) as f64;
+        let sent = DecimalBytes(report.bytes_sent);
+        tell(format!(
+            "{processes} processes sent each other {sent}, {each:.1} bytes for each event"
+        ));
+    }
     Ok(report)
 }
 

@@ -69,7 +69,8 @@ pub fn save_hubs(
 ) -> Result<Vec<File>, Failure> {
     let mut files = Vec::new();
     for (at, location) in inputs.iter_mut().enumerate() {
-        let Some(hub) = location.hub() else { continue };
+        // The process that started this one may have saved it already.
+        let Some(hub) = location.hub().filter(|_| !location.path().is_absolute()) else { continue };
         let is_timed =
             |node: &Node| matches!(node, Node::Source(it) if it.input == at && it.time.is_some());
         let start = range.start.plus(-plan.lookback());

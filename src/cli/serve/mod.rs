@@ -21,6 +21,9 @@ pub struct Arguments {
     /// The address and port. Port 0 takes any that is free
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7410", value_parser = address)]
     listen: SocketAddr,
+    /// Take workers at this address and port. Needs FRESHET_CLUSTER_SECRET
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    cluster_listen: Option<SocketAddr>,
     /// The only folder that jobs may read and write [default: none]
     #[arg(long, value_name = "DIR")]
     files: Option<PathBuf>,
@@ -49,6 +52,8 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let (tls, token) = (arguments.tls()?, variable("FRESHET_TOKEN"));
     let allowed =
         Allowed { hosts: arguments.allow_host.clone(), secrets: arguments.allow_secret.clone() };
+    let identity = arguments.cluster_listen.map(|_| super::worker::identity()).transpose()?;
+    let cluster = arguments.cluster_listen.zip(identity);
     let Arguments { data, listen, files, demo, .. } = arguments;
     let stage = demo.then(demo::Stage::new).transpose().map_err(|error| failed(&error))?;
     let data = data.or(stage.as_ref().map(demo::Stage::data));
@@ -57,7 +62,7 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let has_demo_files = files.is_none();
     let files = files.or(stage.as_ref().map(demo::Stage::files));
     log_to_standard_error();
-    let server = Listening::start(Settings { data, listen, files, allowed, tls, token });
+    let server = Listening::start(Settings { data, listen, files, allowed, cluster, tls, token });
     let server = server.map_err(|error| failed(&error))?;
     let advice = demo.then(|| demo::start(&server, has_demo_files)).transpose();
     let advice = advice.map_err(|error| failed(&error))?.unwrap_or_default();
@@ -86,13 +91,13 @@ fn host(text: &str) -> Result<String, &'static str> {
     split_host(text).map(|_| text.into()).ok_or("give a name such as db, db:5432 or *.example.com")
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
     numeric.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:7410")
 }
 
 /// Text for a person, and JSON Lines for a collector.
-fn log_to_standard_error() {
+pub fn log_to_standard_error() {
     let logs = tracing_subscriber::fmt().with_writer(io::stderr).log_internal_errors(false);
     if io::stderr().is_terminal() {
         logs.with_target(false).init();

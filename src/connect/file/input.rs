@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::Xxh3;
+
 use super::listing::Listing;
 use super::source::Source;
 use super::{Locator, Reader};
@@ -90,6 +92,25 @@ impl FileInput {
     /// The chunks, in order and with no gaps. An empty file has none.
     pub fn chunks(&self) -> &[Chunk] {
         &self.chunks
+    }
+
+    /// A digest of its layout and of samples of its text, which a copy on another machine shares.
+    pub fn fingerprint(&self) -> Result<u64, Error> {
+        const SAMPLES: (usize, u64) = (64, 4 << 10);
+        let (mut hasher, mut sample) = (Xxh3::new(), Vec::new());
+        self.chunks.iter().for_each(|chunk| hasher.update(&chunk.positions.end.to_le_bytes()));
+        for chunk in self.chunks.iter().step_by(self.chunks.len().div_ceil(SAMPLES.0).max(1)) {
+            let (text, start) = (&self.sources[chunk.source].text, chunk.positions.start);
+            text.read(&*text.file()?, start..start + SAMPLES.1, &mut sample)?;
+            hasher.update(&sample);
+        }
+        Ok(hasher.digest())
+    }
+
+    /// Gives the chunks the times of arrival that those of a copy have.
+    pub fn set_arrivals(&mut self, arrivals: &[Timestamp]) {
+        let chunks = Arc::make_mut(&mut self.chunks).iter_mut();
+        chunks.zip(arrivals).for_each(|(chunk, arrival)| chunk.arrival = *arrival);
     }
 
     /// A reader of these fields, for one thread.

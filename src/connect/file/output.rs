@@ -73,6 +73,16 @@ impl FileOutput {
         Ok(output)
     }
 
+    /// What encodes the rows that another process writes to `location`.
+    pub fn encoder_for(
+        location: &Location,
+        label: Option<&str>,
+        columns: Option<&[Name]>,
+    ) -> Encoder {
+        let style = Style::of(&location.options_for(&location.path()));
+        Encoder::new(style.unwrap_or(Style::Lines), label, columns)
+    }
+
     /// What encodes rows for [`FileOutput::write`]. Clone it for each thread.
     pub fn encoder(&self) -> &Encoder {
         &self.encoder

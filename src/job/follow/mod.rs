@@ -89,7 +89,12 @@ impl Follow<'_> {
         let rejects = self.run.rejects.clone().map(Location::from);
         check_outputs(&self.run.inputs, self.run.outputs.iter().chain(&rejects))?;
         let hubs = Arc::new(Hubs::open(self.folder.join("hubs"))?);
-        let jobs = Jobs::open(self.folder.join("jobs"), hubs.clone(), Access::unlimited())?;
+        let jobs = Jobs::open(
+            self.folder.join("jobs"),
+            hubs.clone(),
+            Arc::default(),
+            Access::unlimited(),
+        )?;
         let outcome = self.supervise(&hubs, &jobs);
         // A feeder that waits on a pipe cannot be stopped, so it is cut off.
         jobs.shutdown();

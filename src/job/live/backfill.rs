@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::JobError;
+use super::crew::Team;
 use super::engine::{Engine, Intake, ROUND_BYTES};
 use super::feed::Feed;
 use super::gate::Gate;
@@ -76,8 +77,8 @@ fn compute(
     let needed = range.start.plus(-spec.plan.lookback())..range.end;
     let reads_jobs = spec.feeds().any(|(_, feed)| matches!(feed, Feed::Job { .. }));
     let program = spec.program(if reads_jobs { Revision::Retractions } else { Revision::None });
-    references.load(spec, &program, &state.references, needed.start)?;
-    let mut engine = Engine::new(spec.clone(), program)?;
+    let mut engine = Engine::new(spec.clone(), program, &Team::default(), &|| Ok(()))?;
+    references.load(&engine, &state.references, needed.start)?;
     let mut results = vec![Vec::new(); spec.outputs.len()];
     let mut run = |engine: &mut Engine, marks: Marks| {
         let changes = engine.run(&vec![marks; state.clocks.marks.len()])?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::feed::{Address, Feed, Parcel};
+use super::feed::{Address, Parcel};
 use super::sender::{self, IOT_HUB, add_sender};
 use crate::data::{
     Batch, Column, Name, Origin, Record, Shape, Timestamp, Value, ValueRef, same_name,
@@ -18,12 +18,19 @@ use crate::job::journal::OutputCommit;
 /// Messages with fewer events than this are put together: a batch costs about as much as its rows.
 const SMALL: usize = 256;
 
+/// What a query can see of where an input comes from.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) struct Stream {
+    pub url: String,
+    /// Whether the hub only stands in for files, and so adds nothing to their events.
+    pub is_stand_in: bool,
+}
+
 /// Decodes one input, on one thread.
 pub(super) struct Reader {
     program: Arc<Program>,
     input: usize,
-    feed: Feed,
-    /// Whether the hub only stands in for files, and so adds nothing to their events.
+    url: String,
     is_stand_in: bool,
     paths: Vec<Vec<Name>>,
     decoder: Decoder,
@@ -35,12 +42,11 @@ impl Reader {
     pub fn new(
         program: Arc<Program>,
         input: usize,
-        feed: Feed,
-        is_stand_in: bool,
+        Stream { url, is_stand_in }: Stream,
         seen: Arc<[AtomicBool]>,
     ) -> Reader {
         let paths = program.paths(input);
-        Reader { decoder: Decoder::new(&paths), program, input, feed, is_stand_in, paths, seen }
+        Reader { decoder: Decoder::new(&paths), program, input, url, is_stand_in, paths, seen }
     }
 
     /// Batches of the input's rows, each stamped with its arrival and with that as an extra column.
@@ -113,7 +119,7 @@ impl Reader {
                     properties: message.properties_at(*offset),
                     system: message.system_at(*offset),
                 };
-                let metadata = envelope.metadata(&self.feed.url());
+                let metadata = envelope.metadata(&self.url);
                 metadata
                     .follow(&field.path)
                     .filter(|_| !self.is_stand_in)

@@ -12,12 +12,14 @@ use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::JobError;
+use super::crew::Team;
 use super::references::References;
 use super::report::{Phase, Snapshot};
 use super::spec::{Habits, Spec};
 use super::state::{Offsets, State};
 use super::status::JobStatus;
 use super::supervisor::{Supervisor, commit_of};
+use crate::cluster::Roster;
 use crate::data::Name;
 use crate::dataflow::{Computation, Failure};
 use crate::hub::Hubs;
@@ -53,6 +55,7 @@ pub(super) struct Shared {
     pub spec: Arc<Spec>,
     pub journal: Arc<Journal>,
     pub references: References,
+    pub roster: Arc<Roster>,
     pub snapshot: Mutex<Snapshot>,
     /// Whether another job reads this one.
     pub has_readers: AtomicBool,
@@ -158,7 +161,7 @@ impl Entry {
         folder: PathBuf,
         stored: Stored,
         (spec, journal): (Arc<Spec>, Arc<Journal>),
-        references: References,
+        (references, roster): (References, Arc<Roster>),
     ) -> Result<Entry, JobError> {
         let (first, end) = (stored.genesis.0, journal.range().end);
         let state = if end > first {
@@ -173,6 +176,7 @@ impl Entry {
             spec,
             journal,
             references,
+            roster,
             snapshot,
             has_readers: false.into(),
         });
@@ -313,9 +317,7 @@ fn live(shared: &Arc<Shared>, running: &Arc<Running>) {
         .map(|(_, feed)| feed.signal().subscribe(wake(running.clone())))
         .collect();
     tracing::info!(job = %shared.name, "started");
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        Supervisor::recover(shared.clone(), running.clone())?.run()
-    }));
+    let outcome = catch_unwind(AssertUnwindSafe(|| supervise(shared, running)));
     let was_told = running.check().is_err();
     running.ring(|mail| *mail = Mail { stopping: true, ..Mail::default() });
     shared.snapshot.lock().phase = match outcome.unwrap_or(Err(Failure::Bug.into())) {
@@ -326,4 +328,18 @@ fn live(shared: &Arc<Shared>, running: &Arc<Running>) {
             Phase::Failed(error.to_string())
         }
     };
+}
+
+/// Runs a job, and recovers it each time that its workers change.
+fn supervise(shared: &Arc<Shared>, running: &Arc<Running>) -> Result<(), JobError> {
+    let mut team = Team::of(shared.roster.clone());
+    loop {
+        let job = Supervisor::recover(shared.clone(), running.clone(), &team);
+        let outcome = job.and_then(|job| job.run(&team));
+        shared.snapshot.lock().processes.clear();
+        let Err(JobError::Regroup { blamed, cause }) = outcome else { return outcome };
+        tracing::info!(job = %shared.name, cause, "goes on from its last commit");
+        shared.snapshot.lock().phase = Phase::Recovering(0.0);
+        team.regroup(blamed.as_deref(), &cause);
+    }
 }

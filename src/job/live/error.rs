@@ -1,5 +1,6 @@
 //! Why something could not be done to a live job.
 
+use crate::cluster::ClusterError;
 use crate::dataflow::Failure;
 use crate::diagnostic::Diagnostic;
 use crate::hub::HubError;
@@ -40,6 +41,14 @@ pub enum JobError {
     /// The data folder could not be read or written.
     #[error(transparent)]
     Storage(#[from] LogError),
+    /// The job must go back to its last commit, and on with the workers that there are now.
+    #[error("{cause}")]
+    Regroup {
+        /// The worker at fault, if that is known.
+        blamed: Option<String>,
+        /// What happened.
+        cause: String,
+    },
     /// The job cannot go on.
     #[error("{0}")]
     Failed(String),
@@ -59,6 +68,12 @@ impl JobError {
             *hint = Some(advice.into());
         }
         self
+    }
+}
+
+impl From<ClusterError> for JobError {
+    fn from(error: ClusterError) -> JobError {
+        JobError::Regroup { blamed: error.peer().map(String::from), cause: error.to_string() }
     }
 }
 

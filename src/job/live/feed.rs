@@ -20,9 +20,11 @@ pub(super) enum Feed {
 }
 
 /// One message or commit.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) enum Parcel {
     Message(Message),
-    /// With the time at which it was committed.
+    /// With the time at which it was committed. It never leaves the server.
+    #[serde(skip)]
     Changes(Timestamp, OutputCommit),
 }
 

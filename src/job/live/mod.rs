@@ -10,7 +10,9 @@
 
 mod backfill;
 mod catalog;
+mod crew;
 mod decode;
+mod decoding;
 mod engine;
 mod entry;
 mod error;
@@ -31,6 +33,7 @@ use std::time::SystemTime;
 
 pub use backfill::Backfilled;
 pub use catalog::{Jobs, MAX_JOBS};
+pub use crew::work as work_for_server;
 pub(super) use decode::Envelope;
 pub use decode::with_system_fields;
 pub use error::JobError;

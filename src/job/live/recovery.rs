@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::JobError;
+use super::crew::Team;
 use super::engine::{Engine, Intake, ROUND_BYTES};
 use super::gate::Gate;
 use super::references::References;
@@ -132,17 +133,13 @@ pub(super) fn replay(
     spec: &Arc<Spec>,
     (journal, references): (&Journal, &References),
     commits: Range<u64>,
+    team: &Team,
     report: &dyn Fn(f64) -> Result<(), JobError>,
 ) -> Result<Rebuilt, JobError> {
     let (first, last) = (State::at(journal, commits.start)?, State::at(journal, commits.end - 1)?);
-    let program = spec.program(spec.revision);
-    references.load(
-        spec,
-        &program,
-        &last.references,
-        first.greatest.iter().copied().min().unwrap_or(Timestamp::DAWN),
-    )?;
-    let engine = Engine::new(spec.clone(), program)?;
+    let engine = Engine::new(spec.clone(), spec.program(spec.revision), team, &|| report(0.0))?;
+    let since = first.greatest.iter().copied().min().unwrap_or(Timestamp::DAWN);
+    references.load(&engine, &last.references, since)?;
     let rebuilt = Rebuilt {
         engine,
         gates: Gate::for_each_output(spec),

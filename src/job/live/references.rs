@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::JobError;
-use super::spec::Spec;
+use super::engine::Engine;
 use crate::connect::{FileInput, Location};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Program, Reject};
@@ -87,18 +87,22 @@ impl References {
         })
     }
 
-    /// Gives `program` the versions that apply from `since` on.
+    /// Gives `engine` the versions that apply from `since` on.
     pub fn load(
         &self,
-        spec: &Spec,
-        program: &Program,
+        engine: &Engine,
         versions: &[Vec<Version>],
         since: Timestamp,
     ) -> Result<(), JobError> {
-        for (input, location) in spec.references() {
+        for (input, location) in engine.spec.references() {
             for version in &versions[input][applying_at(&versions[input], since)..] {
-                let table = self.read(program, (input, location), version.hash, &mut vec![])?;
-                program.load_reference(input, version.from, &table, &mut vec![]);
+                let table = self.read(
+                    &engine.rounds.program,
+                    (input, location),
+                    version.hash,
+                    &mut vec![],
+                )?;
+                engine.load_reference(input, version.from, &table, &mut vec![]);
             }
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::engine::Engine;
 use super::entry::Entry;
@@ -17,7 +16,9 @@ use crate::job::clock::Rules;
 use crate::job::unseen;
 use crate::plan::{Node, NodeStats, titles};
 
-use super::status::{InputStatus, JobStatus, Lag, Missed, OperatorStatus, OutputStatus};
+use super::status::{
+    InputStatus, JobStatus, Lag, Missed, OperatorStatus, OutputStatus, ProcessStatus,
+};
 
 #[derive(Clone)]
 pub(super) enum Phase {
@@ -39,6 +40,9 @@ pub(super) struct Snapshot {
     pub due: Vec<Timestamp>,
     /// For each reference input, why its file could not be taken.
     pub reference_trouble: BTreeMap<usize, Option<String>>,
+    /// Where it runs, and why any worker is left out.
+    pub processes: Vec<ProcessStatus>,
+    pub team_warnings: Vec<String>,
     nodes: Vec<(Holding, NodeStats)>,
     dates: Vec<Arc<Dates>>,
     /// For each input, for each path, whether any event has had it.
@@ -52,6 +56,8 @@ impl Snapshot {
             state,
             due: vec![],
             reference_trouble: BTreeMap::new(),
+            processes: vec![],
+            team_warnings: vec![],
             nodes: vec![],
             dates: vec![],
             seen: vec![],
@@ -59,11 +65,7 @@ impl Snapshot {
     }
 
     pub fn observe(&mut self, engine: &Engine, nodes: Vec<(Holding, NodeStats)>) {
-        self.seen = engine
-            .seen
-            .iter()
-            .map(|paths| paths.iter().map(|seen| seen.load(Relaxed)).collect())
-            .collect();
+        self.seen.clone_from(&engine.seen);
         (self.nodes, self.dates) = (nodes, engine.rounds.program.dates.clone());
     }
 }
@@ -138,6 +140,7 @@ impl Entry {
             memory_bytes: snapshot.nodes.iter().map(|(held, _)| held.bytes as u64).sum(),
             inputs,
             outputs,
+            processes: snapshot.processes.clone(),
             operators: operators(spec, &snapshot.nodes),
             missed: counts.missed.as_ref().map(|(range, events)| {
                 let (from, to) = (range.start.to_string(), range.end.to_string());
@@ -264,6 +267,7 @@ fn warnings(spec: &Spec, snapshot: &Snapshot) -> Vec<String> {
     warnings.extend(
         snapshot.dates.iter().filter_map(|dates| dates.contradiction().or_else(|| dates.doubt())),
     );
+    warnings.extend_from_slice(&snapshot.team_warnings);
     if state.counts.lost > 0 {
         warnings
             .push(format!("a size limit removed {} events that the job needed", state.counts.lost));

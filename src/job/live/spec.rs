@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::JobError;
+use super::decode::Stream;
 use super::feed::{Address, Feed};
 use crate::connect::{Access, Location, Url};
 use crate::data::{DateOrder, Name, same_name};
@@ -46,7 +47,8 @@ pub(super) struct Spec {
     pub outputs: Vec<OutputSpec>,
     pub timing: Timing,
     pub revision: Revision,
-    dates: Vec<Option<DateOrder>>,
+    /// The `dates` option of each input.
+    pub dates: Vec<Option<DateOrder>>,
 }
 
 /// Finds the feed that a URL without options names.
@@ -168,6 +170,17 @@ impl Spec {
     /// The streams, each with the index of its input.
     pub fn feeds(&self) -> impl Iterator<Item = (usize, &Feed)> {
         (0..self.sources.len()).filter_map(|input| Some((input, self.feed(input)?)))
+    }
+
+    /// For each input, what decoding it needs, unless it is reference data.
+    pub fn streams(&self) -> Vec<Option<Stream>> {
+        let stream = |input| {
+            Some(Stream {
+                url: self.feed(input)?.url(),
+                is_stand_in: self.definition.following.is_some(),
+            })
+        };
+        (0..self.sources.len()).map(stream).collect()
     }
 
     /// The reference data, each with the index of its input.

@@ -43,12 +43,27 @@ pub struct JobStatus {
     pub inputs: Vec<InputStatus>,
     /// The outputs.
     pub outputs: Vec<OutputStatus>,
+    /// The processes that it runs in, the server first.
+    pub processes: Vec<ProcessStatus>,
     /// The operators, as `explain` lists them. Their rows count from the last start.
     pub operators: Vec<OperatorStatus>,
     /// Results that lack events which came too late.
     pub missed: Option<Missed>,
     /// What else deserves a look.
     pub warnings: Vec<String>,
+}
+
+/// One process of a job.
+#[derive(Clone, Debug, Serialize)]
+pub struct ProcessStatus {
+    /// `server`, or a worker's name.
+    pub member: String,
+    /// Its number in this job.
+    pub process: usize,
+    /// Its threads.
+    pub workers: usize,
+    /// For each input, the partitions that it decodes.
+    pub partitions: BTreeMap<Name, Vec<u32>>,
 }
 
 /// A backlog.

@@ -7,20 +7,39 @@ use parking_lot::Mutex;
 
 use super::reading::conform;
 use super::{Progress, RunError, saved_hub};
+use crate::cluster::Peers;
 use crate::connect::{Chunk, FileInput, Reader};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Computation, Epoch, Program};
 
+/// Where a chunk's events started and stopped, once it has been read.
+pub(super) type Seam = Option<(u64, u64)>;
+
+/// One process's share of a list: the processes take turns, and its workers take what comes next.
+struct Turns {
+    next: AtomicUsize,
+    processes: usize,
+}
+
+impl Turns {
+    fn new(peers: &Peers) -> Turns {
+        Turns { next: peers.own().into(), processes: peers.count() }
+    }
+
+    fn take(&self) -> usize {
+        self.next.fetch_add(self.processes, Relaxed)
+    }
+}
+
 /// Hands out the chunks of one input to the workers.
 pub(super) struct Itinerary {
-    next: AtomicUsize,
+    turns: Turns,
     route: Route,
 }
 
 enum Route {
-    /// In the order of the files, guessing where each chunk's events start. Holds where each chunk
-    /// that has been read started and stopped.
-    Hopeful(Mutex<Vec<Option<(u64, u64)>>>),
+    /// In the order of the files, guessing where each chunk's events start.
+    Hopeful(Mutex<Vec<Seam>>),
     /// In order of least event time.
     Surveyed(Vec<Visit>),
 }
@@ -36,6 +55,7 @@ pub(super) struct Visit {
 }
 
 /// What a survey finds in one chunk.
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Finding {
     start: u64,
     stop: u64,
@@ -44,9 +64,9 @@ struct Finding {
 }
 
 impl Itinerary {
-    pub(super) fn hopeful(files: &FileInput) -> Itinerary {
+    pub(super) fn hopeful(files: &FileInput, peers: &Peers) -> Itinerary {
         Itinerary {
-            next: 0.into(),
+            turns: Turns::new(peers),
             route: Route::Hopeful(Mutex::new(vec![None; files.chunks().len()])),
         }
     }
@@ -69,7 +89,7 @@ impl Itinerary {
         program: &Program,
         input: usize,
         files: &FileInput,
-        workers: usize,
+        (workers, peers): (usize, &Peers),
         progress: &Progress,
     ) -> Result<Itinerary, RunError> {
         let sources = program.sources(input);
@@ -88,17 +108,17 @@ impl Itinerary {
                 .fetch_add(chunks[chunk].positions.end - chunks[chunk].positions.start, Relaxed);
             Ok::<_, RunError>(Finding { start, stop, least: least.collect() })
         };
-        let (next, paths) = (AtomicUsize::new(0), saved_hub::paths(program, input, files));
+        let (turns, paths) = (Turns::new(peers), saved_hub::paths(program, input, files));
         let found = Computation::side_by_side(workers, || {
             let mut reader = files.reader(&paths);
-            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|at| *at < chunks.len());
+            let claimed =
+                std::iter::repeat_with(|| turns.take()).take_while(|at| *at < chunks.len());
             claimed
                 .map(|chunk| Ok((chunk, inspect(&mut reader, chunk, None)?)))
                 .collect::<Result<Vec<_>, RunError>>()
         })?;
-        let mut found: Vec<_> =
-            found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        let found = peers.share(found.into_iter().collect::<Result<Vec<_>, _>>()?)?;
+        let mut found: Vec<_> = found.into_iter().flatten().flatten().collect();
         found.sort_by_key(|(chunk, _)| *chunk);
 
         let mut reader = files.reader(&paths);
@@ -111,14 +131,14 @@ impl Itinerary {
         let leading = sources.iter().position(|id| program.plan.nodes[*id].is_timed()).unwrap_or(0);
         found.sort_by_key(|(_, finding)| finding.least[leading]);
         Ok(Itinerary {
-            next: 0.into(),
+            turns: Turns::new(peers),
             route: Route::Surveyed(visits(&found, chunks, sources.len())),
         })
     }
 
     /// The next chunk that nobody has taken.
     pub(super) fn claim(&self) -> Option<Visit> {
-        let next = self.next.fetch_add(1, Relaxed);
+        let next = self.turns.take();
         match &self.route {
             Route::Hopeful(seams) => (next < seams.lock().len()).then_some(Visit {
                 chunk: next,
@@ -127,6 +147,11 @@ impl Itinerary {
             }),
             Route::Surveyed(visits) => visits.get(next).cloned(),
         }
+    }
+
+    /// The seams that this process has noted.
+    pub(super) fn seams(&self) -> Vec<Seam> {
+        if let Route::Hopeful(seams) = &self.route { seams.lock().clone() } else { vec![] }
     }
 
     /// Notes where a chunk started and stopped, and says whether that fits the chunks beside it.

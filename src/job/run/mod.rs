@@ -8,6 +8,8 @@
 mod itinerary;
 mod outlet;
 mod output;
+mod pass;
+mod peers;
 mod reading;
 mod rejects;
 mod saved_hub;
@@ -17,16 +19,17 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use self::itinerary::Itinerary;
 use self::outlet::Outlet;
 use self::output::Output;
+use self::pass::Pass;
+use self::peers::Work;
+pub use self::peers::run_with_peers;
 pub(super) use self::reading::read_reference;
-use self::reading::{Interrupt, Reading};
-use self::rejects::RejectLog;
 pub use self::rejects::Rejected;
+use crate::cluster::{ClusterError, Peers};
 use crate::connect::{self, FileInput, Location, check_outputs};
 use crate::data::Timestamp;
-use crate::dataflow::{Computation, Failure, Program, Revision, Sink};
+use crate::dataflow::{Failure, Program, Revision};
 use crate::diagnostic::Diagnostic;
 use crate::plan::{Node, NodeStats, Plan};
 
@@ -39,7 +42,7 @@ pub struct FileRun {
     pub inputs: Vec<Location>,
     /// One for each of the plan's outputs.
     pub outputs: Vec<Location>,
-    /// The number of threads.
+    /// The number of threads of each process.
     pub workers: usize,
     /// The most rows to write to each output. The run stops when all of them are full.
     pub limit: Option<u64>,
@@ -54,12 +57,13 @@ pub struct FileRun {
 pub struct Progress {
     /// The bytes of stream input read in this pass.
     pub bytes: AtomicU64,
-    /// The bytes of stream input in all; 0 until the inputs are open.
+    /// This process's share of the bytes of stream input; 0 until the inputs are open.
     pub total_bytes: AtomicU64,
     /// The events read in this pass.
     pub events: AtomicU64,
     /// Called just before the outputs are delivered, so that a progress line can make way.
     pub before_delivery: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    is_open: AtomicBool,
     cancelled: AtomicBool,
     stop: Arc<AtomicBool>,
 }
@@ -74,6 +78,11 @@ impl Progress {
     /// Whether [`Self::cancel`] has been called.
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Relaxed)
+    }
+
+    /// Whether the run has yet to open its inputs. Until then it has made no drafts.
+    pub fn is_opening(&self) -> bool {
+        !self.is_open.load(Relaxed)
     }
 
     fn begin_pass(&self) -> Result<(), RunError> {
@@ -95,6 +104,8 @@ pub struct Report {
     pub events: u64,
     /// The bytes that they took.
     pub bytes: u64,
+    /// The bytes that its processes sent each other.
+    pub bytes_sent: u64,
     /// The rows written to each output.
     pub rows: Vec<u64>,
     /// How many events and rows were set aside.
@@ -116,6 +127,9 @@ pub enum RunError {
     /// A worker failed.
     #[error(transparent)]
     Worker(#[from] Failure),
+    /// Another process failed, or was lost.
+    #[error(transparent)]
+    Peer(#[from] ClusterError),
     /// [`Progress::cancel`] was called.
     #[error("the run was stopped, and wrote nothing")]
     Cancelled,
@@ -123,20 +137,32 @@ pub enum RunError {
 
 /// Runs a plan to the end of its input, and delivers its outputs.
 pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunError> {
-    let rejects = run.rejects.clone().map(Location::from);
-    check_outputs(&run.inputs, run.outputs.iter().chain(&rejects))?;
+    run_share(run, progress, &Peers::default())
+}
+
+/// Does this process's share of a run. The report is of the whole run, but only that of process 0
+/// describes rejects.
+fn run_share(run: &FileRun, progress: &Arc<Progress>, peers: &Peers) -> Result<Report, RunError> {
+    let rejects = run.rejects.clone().filter(|_| peers.own() == 0).map(Location::from);
+    let destinations: Vec<_> = run.outputs.iter().map(|it| destination(it, peers)).collect();
+    let written = destinations.iter().filter(|(_, writer)| *writer == peers.own());
+    check_outputs(&run.inputs, written.map(|(location, _)| location).chain(&rejects))?;
     // Opening may wait on a pipe until the process is killed, so no draft may exist yet.
-    let inputs = run.open_inputs()?;
-    let outputs = run.create_outputs(progress)?;
+    let inputs = peers::agree_on_inputs(&run.plan, run.open_inputs()?, peers)?;
+    progress.is_open.store(true, Relaxed);
+    let outputs = run.create_outputs(&destinations, peers, progress)?;
     let rejects = rejects.as_ref().map(Rejected::create_file).transpose()?;
     let streams = || inputs.iter().zip(&run.plan.inputs).filter(|(_, input)| !input.is_reference);
     let bytes = streams()
         .flat_map(|(files, _)| files.chunks())
         .map(|c| c.positions.end - c.positions.start);
-    progress.total_bytes.store(bytes.sum(), Relaxed);
+    progress.total_bytes.store(bytes.sum::<u64>().div_ceil(peers.count() as u64), Relaxed);
 
-    let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress };
+    let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress, peers };
     let (reading, nodes) = pass.in_one_go()?.map_or_else(|| pass.after_a_survey(), Ok)?;
+    let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
+    let Work { events, bytes, nodes } =
+        peers::pool(&reading, Work { events, bytes, nodes }, peers)?;
     let mut warnings = reading.unseen_fields();
     warnings.extend(untimed(run));
     for (dates, location) in reading.program.dates.iter().zip(&run.inputs) {
@@ -151,8 +177,13 @@ pub fn run_files(run: &FileRun, progress: &Arc<Progress>) -> Result<Report, RunE
     let rows = outputs.iter().map(|it| it.commit(&mut refused)).collect::<Result<_, _>>()?;
     refused.into_iter().try_for_each(|row| account.add(Rejected::of_sink(row)))?;
     let (rejected, first_rejects) = account.commit()?;
-    let (events, bytes) = (progress.events.load(Relaxed), progress.bytes.load(Relaxed));
-    Ok(Report { events, bytes, rows, rejected, first_rejects, warnings, nodes })
+    let (rows, bytes_sent) = peers::await_delivery(run, rows, peers)?;
+    Ok(Report { events, bytes, bytes_sent, rows, rejected, first_rejects, warnings, nodes })
+}
+
+/// Where this process's rows of an output go, and the process that writes them there.
+fn destination(output: &Location, peers: &Peers) -> (Location, usize) {
+    output.of_process(peers.own()).map_or((output.clone(), 0), |own| (own, peers.own()))
 }
 
 /// A file's events all get its modification time, so windows over them mean little.
@@ -179,14 +210,23 @@ fn untimed(FileRun { plan, inputs, .. }: &FileRun) -> Vec<Diagnostic> {
 }
 
 impl FileRun {
-    fn create_outputs(&self, progress: &Progress) -> Result<Vec<Arc<Output>>, connect::Error> {
+    fn create_outputs(
+        &self,
+        destinations: &[(Location, usize)],
+        peers: &Peers,
+        progress: &Progress,
+    ) -> Result<Vec<Arc<Output>>, connect::Error> {
         let shared = self.outputs.iter().filter(|location| location.is_standard()).count() > 1;
-        let create = |(location, output): (&Location, &crate::plan::Output)| {
+        let create = |((location, writer), output): (&(Location, usize), &crate::plan::Output)| {
             let label = (shared && location.is_standard()).then_some(output.name.as_str());
-            let file = Outlet::create(self, location, output, label)?;
-            Ok(Arc::new(Output::new(file, self.limit, self.range.clone(), progress.stop.clone())))
+            let outlet = match *writer == peers.own() {
+                true => Outlet::create(self, location, output, label)?,
+                false => Outlet::Elsewhere(Outlet::encoder_for(location, output, label)),
+            };
+            let (range, stop) = (self.range.clone(), progress.stop.clone());
+            Ok(Arc::new(Output::new(outlet, (location, *writer), self.limit, range, stop)))
         };
-        self.outputs.iter().zip(&self.plan.outputs).map(create).collect()
+        destinations.iter().zip(&self.plan.outputs).map(create).collect()
     }
 
     /// Opens the inputs, so that their positions follow on from each other.
@@ -202,78 +242,5 @@ impl FileRun {
     fn program(&self) -> Program {
         let orders: Vec<_> = self.inputs.iter().map(Location::dates).collect();
         Program::new(self.plan.clone(), &orders, Revision::None)
-    }
-}
-
-/// One reading of the inputs.
-struct Pass<'a> {
-    run: &'a FileRun,
-    inputs: &'a [FileInput],
-    outputs: &'a [Arc<Output>],
-    progress: &'a Arc<Progress>,
-}
-
-type Finished = (Arc<Reading>, Vec<NodeStats>);
-
-impl Pass<'_> {
-    /// `None` if the input is not in order, or must be known to be because the run may stop early.
-    fn in_one_go(&self) -> Result<Option<Finished>, RunError> {
-        let program = self.run.program();
-        let mut inputs = self.inputs.iter().enumerate();
-        if self.run.limit.is_some()
-            && !inputs.all(|(at, files)| Itinerary::is_known_to_be_ordered(&program, at, files))
-        {
-            return Ok(None);
-        }
-        self.read(program, self.inputs.iter().map(Itinerary::hopeful).collect())
-    }
-
-    fn after_a_survey(&self) -> Result<Finished, RunError> {
-        self.progress.begin_pass()?;
-        self.outputs.iter().try_for_each(|output| output.restart())?;
-        let survey = |(input, files)| {
-            Itinerary::surveyed(&self.run.program(), input, files, self.run.workers, self.progress)
-        };
-        let itineraries = self.inputs.iter().enumerate().map(survey).collect::<Result<_, _>>()?;
-        let changed = || connect::Error::new("the input", "it changed while it was being read");
-        Ok(self.read(self.run.program(), itineraries)?.ok_or_else(changed)?)
-    }
-
-    fn read(
-        &self,
-        program: Program,
-        itineraries: Vec<Itinerary>,
-    ) -> Result<Option<Finished>, RunError> {
-        self.progress.begin_pass()?;
-        let rejects = RejectLog::new(self.run.rejects.is_some())?;
-        let reading =
-            Reading::new(program, self.inputs, itineraries, self.outputs, rejects, self.progress)?;
-        let reading = Arc::new(reading);
-        let sinks = self.outputs.iter().map(|output| Sink::Ordered(output.clone())).collect();
-        let workers = Computation::start(
-            reading.program.clone(),
-            sinks,
-            self.run.workers,
-            self.progress.stop.clone(),
-        )?;
-        let task = reading.clone();
-        let outcomes =
-            workers.on_every_worker(move |runner| (task.work(runner), runner.stats()))?;
-        self.progress.check()?;
-
-        let (mut nodes, mut in_order) =
-            (vec![NodeStats::default(); self.run.plan.nodes.len()], true);
-        for (outcome, stats) in outcomes {
-            match outcome {
-                Ok(()) | Err(Interrupt::Stopped) => {}
-                Err(Interrupt::Disorder) => in_order = false,
-                Err(Interrupt::Failed(error)) => return Err(error.into()),
-            }
-            for (sum, own) in nodes.iter_mut().zip(stats) {
-                *sum = *sum + own;
-            }
-        }
-        self.outputs.iter().try_for_each(|output| output.check())?;
-        Ok(in_order.then_some((reading, nodes)))
     }
 }

@@ -13,6 +13,8 @@ use crate::plan;
 pub(super) enum Outlet {
     File(FileOutput),
     Service(SpooledOutput, Encoder),
+    /// Another process is sent them.
+    Elsewhere(Encoder),
 }
 
 impl Outlet {
@@ -26,16 +28,23 @@ impl Outlet {
         let Some(url) = location.url() else {
             return FileOutput::create(location, label, columns.as_deref()).map(Outlet::File);
         };
-        let (encoder, writer) =
-            (Encoder::new(Style::Lines, None, columns.as_deref()), writer(run, &name));
+        let (encoder, writer) = (Outlet::encoder_for(location, output, None), writer(run, &name));
         let spooled = SpooledOutput::create(url, OutputInfo { name, columns, writer })?;
         Ok(Outlet::Service(spooled, encoder))
+    }
+
+    /// What encodes rows for `location`, without opening it.
+    pub fn encoder_for(location: &Location, output: &plan::Output, label: Option<&str>) -> Encoder {
+        match location.url() {
+            Some(_) => Encoder::new(Style::Lines, None, output.columns.as_deref()),
+            None => FileOutput::encoder_for(location, label, output.columns.as_deref()),
+        }
     }
 
     pub fn encoder(&self) -> &Encoder {
         match self {
             Outlet::File(file) => file.encoder(),
-            Outlet::Service(_, encoder) => encoder,
+            Outlet::Service(_, encoder) | Outlet::Elsewhere(encoder) => encoder,
         }
     }
 
@@ -44,6 +53,7 @@ impl Outlet {
         match self {
             Outlet::File(file) => file.write(rows),
             Outlet::Service(spooled, _) => spooled.write(rows),
+            Outlet::Elsewhere(_) => Ok(()),
         }
     }
 
@@ -51,6 +61,7 @@ impl Outlet {
         match self {
             Outlet::File(file) => file.restart(),
             Outlet::Service(spooled, _) => spooled.restart(),
+            Outlet::Elsewhere(_) => Ok(()),
         }
     }
 
@@ -58,6 +69,7 @@ impl Outlet {
         match self {
             Outlet::File(file) => file.commit().map(|()| Vec::new()),
             Outlet::Service(spooled, _) => spooled.commit(range),
+            Outlet::Elsewhere(_) => Ok(Vec::new()),
         }
     }
 }

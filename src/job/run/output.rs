@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::outlet::Outlet;
-use crate::connect::{Error, Refused, SpooledOutput};
+use crate::connect::{Error, Location, Refused, SpooledOutput};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::OrderedSink;
 use crate::format::Encoder;
@@ -16,6 +16,8 @@ pub(super) struct Output {
     encoder: Encoder,
     /// Whether each row is preceded by its time and origin.
     is_placed: bool,
+    /// The process that writes the rows of this one.
+    writer: usize,
     limit: Option<u64>,
     range: Option<Range<Timestamp>>,
     /// Raised when a write fails, so that the workers do not go on for nothing.
@@ -33,14 +35,15 @@ struct Draft {
 impl Output {
     pub(super) fn new(
         file: Outlet,
+        (location, writer): (&Location, usize),
         limit: Option<u64>,
         range: Option<Range<Timestamp>>,
         stop: Arc<AtomicBool>,
     ) -> Output {
-        let encoder = file.encoder().clone();
         Output {
-            encoder,
-            is_placed: matches!(file, Outlet::Service(..)),
+            encoder: file.encoder().clone(),
+            is_placed: location.url().is_some(),
+            writer,
             limit,
             range,
             stop,
@@ -82,6 +85,10 @@ impl OrderedSink for Output {
             }
             self.encoder.encode(batch, row, bytes);
         }
+    }
+
+    fn writer(&self) -> usize {
+        self.writer
     }
 
     fn write(&self, rows: &mut dyn ExactSizeIterator<Item = &[u8]>) {

@@ -9,6 +9,7 @@ use super::itinerary::{Guess, Itinerary, Visit, least_time};
 use super::output::Output;
 use super::rejects::RejectLog;
 use super::{Progress, saved_hub};
+use crate::cluster::Peers;
 use crate::connect::{Error, FileInput, Reader};
 use crate::data::{Batch, Origin, Timestamp};
 use crate::dataflow::{Epoch, Program, Reason, Reject, Runner, Stopped};
@@ -48,13 +49,14 @@ pub(super) struct Reading {
     pub(super) rejects: Mutex<RejectLog>,
     outputs: Vec<Arc<Output>>,
     progress: Arc<Progress>,
-    /// How many chunks have been handed out.
+    /// How many chunks have been handed out, if every process has taken as many as this one.
     tickets: AtomicU64,
+    processes: u64,
 }
 
 pub(super) struct Input {
     pub(super) files: FileInput,
-    itinerary: Itinerary,
+    pub(super) itinerary: Itinerary,
     /// For each path, whether any event has had it.
     pub(super) seen: Vec<AtomicBool>,
 }
@@ -82,7 +84,7 @@ impl Reading {
         itineraries: Vec<Itinerary>,
         outputs: &[Arc<Output>],
         mut rejects: RejectLog,
-        progress: &Arc<Progress>,
+        (progress, peers): (&Arc<Progress>, &Peers),
     ) -> Result<Reading, Error> {
         let mut inputs = Vec::new();
         for (at, (files, itinerary)) in files.iter().zip(itineraries).enumerate() {
@@ -98,7 +100,8 @@ impl Reading {
                     &mut found,
                 )?;
                 program.load_reference(at, Timestamp::DAWN, &table, &mut found);
-                rejects.add(found)?;
+                // Every process finds the same.
+                rejects.add(if peers.own() == 0 { found } else { vec![] })?;
             }
             inputs.push(input);
         }
@@ -110,6 +113,7 @@ impl Reading {
             outputs,
             progress,
             tickets: 0.into(),
+            processes: peers.count() as u64,
         })
     }
 
@@ -163,7 +167,7 @@ impl Reading {
                     .for_each(|(id, _)| runner.advance(*id, Epoch::END));
                 continue;
             };
-            let ticket = self.tickets.fetch_add(1, Relaxed);
+            let ticket = self.tickets.fetch_add(self.processes, Relaxed);
             let mut rejects = self.visit(&mut feeds[next], &visit, runner)?;
             runner.keep_pace(ticket, LEAD * runner.peers() as u64)?;
             rejects.append(&mut runner.take_rejects());

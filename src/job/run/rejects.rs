@@ -77,8 +77,23 @@ struct Spooled {
     message: (u64, usize),
 }
 
+impl Spooled {
+    fn read(&self, spool: &File) -> Result<Reject, Error> {
+        let Spooled { origin, time, reason, message: (start, length), .. } = *self;
+        let mut message = vec![0; length];
+        spool.read_exact_at(&mut message, start).map_err(spool_error)?;
+        Ok(Reject {
+            origin,
+            time,
+            reason,
+            message: String::from_utf8_lossy(&message).into(),
+            diff: 1,
+        })
+    }
+}
+
 pub(super) struct RejectLog {
-    count: u64,
+    pub(super) count: u64,
     first: Vec<Reject>,
     /// Every reject, if they are to be written out.
     all: Option<(File, Vec<Spooled>)>,
@@ -122,6 +137,20 @@ impl RejectLog {
         Ok(())
     }
 
+    /// Gives up all that it has kept, a few at a time.
+    pub(super) fn hand_over(&mut self, mut take: impl FnMut(Vec<Reject>)) -> Result<(), Error> {
+        const AT_A_TIME: usize = 4096;
+        let first = std::mem::take(&mut self.first);
+        let Some((spool, index)) = self.all.take() else {
+            take(first);
+            return Ok(());
+        };
+        for some in index.chunks(AT_A_TIME) {
+            take(some.iter().map(|it| it.read(&spool)).collect::<Result<_, _>>()?);
+        }
+        Ok(())
+    }
+
     /// Writes them all to `file`, and gives their number and the first few.
     pub(super) fn finish(
         &mut self,
@@ -134,13 +163,8 @@ impl RejectLog {
         if let Some((file, (spool, mut index))) = file.as_mut().zip(self.all.take()) {
             index.sort_unstable();
             let mut finder = Finder::new(inputs);
-            for Spooled { origin, time, reason, message: (start, length), .. } in index {
-                let mut message = vec![0; length];
-                spool.read_exact_at(&mut message, start).map_err(spool_error)?;
-                let message = String::from_utf8_lossy(&message).into_owned();
-                let rejected =
-                    finder.describe(Reject { origin, time, reason, message, diff: 1 })?;
-                write(file, &rejected)?;
+            for spooled in index {
+                write(file, &finder.describe(spooled.read(&spool)?)?)?;
             }
         }
         Ok(Account { count: self.count, first, file })

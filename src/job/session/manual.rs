@@ -58,7 +58,7 @@ impl Session {
         sinks: Vec<Sink>,
         stop: Arc<AtomicBool>,
     ) -> Result<Session, SessionError> {
-        let start = |program| Rounds::writing_to(program, 1, sinks, stop);
+        let start = |program| Rounds::writing_to(program, (1, Default::default()), sinks, stop);
         Ok(Session::on(Records::on(start, plan, references, Revision::None)?, None))
     }
 

@@ -31,7 +31,8 @@ impl Records {
         options: SessionOptions,
         revision: Revision,
     ) -> Result<Records, SessionError> {
-        let start = |program| Rounds::new(program, options.workers, usize::MAX);
+        let start =
+            |program| Rounds::new(program, (options.workers, Default::default()), usize::MAX);
         Records::on(start, plan, &options.references, revision)
     }
 

@@ -215,6 +215,17 @@ impl Job {
         })
     }
 
+    /// All that decides its plan, and nothing that says where its data is.
+    pub fn recipe(&self) -> Definition {
+        Definition {
+            query: Some(self.script.text.clone()),
+            compat: self.compat,
+            references: self.references.aliases().map(|it| (it.clone(), String::new())).collect(),
+            functions: self.functions.iter().cloned().collect(),
+            ..Definition::default()
+        }
+    }
+
     /// Where one of the plan's inputs is read.
     pub fn input(&self, input: &Input) -> Result<Location, SetupError> {
         let bindings = if input.is_reference { &self.references } else { &self.inputs };

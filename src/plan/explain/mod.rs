@@ -12,7 +12,7 @@ use super::{Input, Node, NodeId, Output, Plan};
 use operators::Operator;
 
 /// What one operator did during a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct NodeStats {
     /// The rows that it gave.
     pub rows: u64,

@@ -12,12 +12,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::cluster::Roster;
 use crate::connect::Access;
 use crate::data::{Name, Timestamp};
 use crate::hub::Hubs;
 use crate::job::Definition;
 use crate::job::journal::{Journal, JournalSettings, RowsPage};
 use crate::job::live::backfill::{self, Backfilled};
+use crate::job::live::crew::Team;
 use crate::job::live::entry::{Entry, Stored};
 use crate::job::live::feed::Feed;
 use crate::job::live::references::References;
@@ -37,6 +39,7 @@ const HOUSEKEEPING: Duration = Duration::from_secs(2);
 pub struct Jobs {
     folder: PathBuf,
     hubs: Arc<Hubs>,
+    roster: Arc<Roster>,
     access: Access,
     entries: Mutex<BTreeMap<Name, Arc<Entry>>>,
     /// The jobs that could not be opened, and why. They can only be deleted.
@@ -50,6 +53,7 @@ impl Jobs {
     pub fn open(
         folder: impl AsRef<Path>,
         hubs: Arc<Hubs>,
+        roster: Arc<Roster>,
         access: Access,
     ) -> Result<Arc<Jobs>, JobError> {
         let folder = folder.as_ref().to_owned();
@@ -57,6 +61,7 @@ impl Jobs {
         let jobs = Arc::new(Jobs {
             folder,
             hubs,
+            roster,
             access,
             entries: Mutex::default(),
             broken: Mutex::default(),
@@ -105,7 +110,14 @@ impl Jobs {
                 Journal::open(folder.join("journal"), JournalSettings::default())?,
                 self.references(name),
             );
-            Entry::open(name.into(), folder, stored, (spec, journal), references).map(Arc::new)
+            Entry::open(
+                name.into(),
+                folder,
+                stored,
+                (spec, journal),
+                (references, self.roster.clone()),
+            )
+            .map(Arc::new)
         };
         let outcome: Result<_, JobError> = open();
         match &outcome {
@@ -299,6 +311,7 @@ impl Jobs {
                 &shared.spec,
                 (&shared.journal, &shared.references),
                 commits.clone(),
+                &Team::default(),
                 &|_| Ok(()),
             )?;
             backfill::open_rows(rebuilt, marks.clone(), output, limit)

@@ -117,7 +117,13 @@ impl Jobs {
         };
         let folder = self.folder.join(name.as_str());
         log::write_json(&Stored::path(&folder), &stored)?;
-        Entry::open(name.clone(), folder, stored, (spec, journal), self.references(name))
+        Entry::open(
+            name.clone(),
+            folder,
+            stored,
+            (spec, journal),
+            (self.references(name), self.roster.clone()),
+        )
     }
 
     fn install(&self, entry: Entry, old: Option<&Entry>) -> Arc<Entry> {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use crate::data::{SECOND, Ticks, Timestamp};
 use crate::job::clock::{Marks, Moment, Progress};
 use crate::job::journal::{ChangeRows, Commit, OutputCommit, StoredReject};
+use crate::job::live::crew::Team;
 use crate::job::live::engine::{Engine, ROUND_BYTES};
 use crate::job::live::entry::{Running, Shared};
 use crate::job::live::feed::Feed;
@@ -57,16 +58,25 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     /// Brings the job back to its last commit.
-    pub fn recover(shared: Arc<Shared>, running: Arc<Running>) -> Result<Supervisor, JobError> {
+    pub fn recover(
+        shared: Arc<Shared>,
+        running: Arc<Running>,
+        team: &Team,
+    ) -> Result<Supervisor, JobError> {
         let (spec, journal) = (&shared.spec, &shared.journal);
         let end = journal.range().end;
         let mut state = State { steps: vec![], ..State::at(journal, end - 1)? };
         let report = |done: f64| {
             shared.snapshot.lock().phase = Phase::Recovering(done);
-            running.check()
+            running.check().and_then(|()| team.check())
         };
-        let Rebuilt { engine, gates, checkpoints, lost } =
-            recovery::replay(spec, (journal, &shared.references), state.replay_from..end, &report)?;
+        let Rebuilt { engine, gates, checkpoints, lost } = recovery::replay(
+            spec,
+            (journal, &shared.references),
+            state.replay_from..end,
+            team,
+            &report,
+        )?;
         if lost > 0 {
             tracing::warn!(job = %shared.name, lost, "retention removed events that recovery needed; earlier results are now final");
             state.counts.lost += lost;
@@ -82,7 +92,10 @@ impl Supervisor {
                 hub.resume_from(state.clocks.marks[source.part].watermark.min(Timestamp::LAST));
             }
         }
-        shared.snapshot.lock().phase = Phase::Running;
+        let mut snapshot = shared.snapshot.lock();
+        (snapshot.phase, snapshot.processes) = (Phase::Running, engine.crew.processes.clone());
+        snapshot.team_warnings = team.warnings();
+        drop(snapshot);
         Ok(Supervisor {
             progress: vec![
                 Progress { unread: vec![], settled: Timestamp::DAWN, upstream: None };
@@ -105,11 +118,15 @@ impl Supervisor {
         })
     }
 
-    /// Runs until the job is told to stop.
-    pub fn run(mut self) -> Result<(), JobError> {
+    /// Runs until the job is told to stop, or must regroup.
+    pub fn run(mut self, team: &Team) -> Result<(), JobError> {
         while self.running.check().is_ok() {
             while let Some(errand) = self.running.next_errand() {
                 errand(&mut self);
+                self.engine.check()?;
+            }
+            if let Err(change) = team.check().and_then(|()| self.engine.crew.check()) {
+                return self.commit_time().and(Err(change));
             }
             let mut pause = self.round()?;
             if self.next_refresh <= Instant::now() {
@@ -227,6 +244,7 @@ impl Supervisor {
         changes: Vec<ChangeRows>,
         rejects: Vec<StoredReject>,
     ) -> Result<(), JobError> {
+        self.engine.check()?;
         let (shared, sequence) = (&self.shared, self.shared.journal.range().end);
         self.checkpoints.note(sequence, &self.state);
         let oldest = self.checkpoints.advance(&shared.spec, &self.state.clocks.marks);

@@ -21,7 +21,7 @@ impl Supervisor {
     /// Has the operators tidy up, and looks at the memory that they use.
     pub(super) fn review(&mut self) -> Result<(), JobError> {
         let start = Instant::now();
-        let (spec, nodes) = (self.shared.spec.clone(), self.engine.rounds.review()?);
+        let (spec, nodes) = (self.shared.spec.clone(), self.engine.review()?);
         let pause = (start.elapsed() * REVIEW_PACE.1).clamp(REVIEW_PACE.0, PULSE);
         (self.next_review, self.unreviewed) = (Instant::now() + pause, None);
 
@@ -107,13 +107,13 @@ impl Supervisor {
         let table = shared.references.read(&program, (input, location), hash, &mut rejects)?;
         if is_new {
             let from = self.next_unseen_time(input);
-            program.load_reference(input, from, &table, &mut rejects);
+            self.engine.load_reference(input, from, &table, &mut rejects);
             self.state.references[input].push(Version { from, hash });
         }
         let horizon = self.state.clocks.marks.iter().map(|marks| marks.horizon).min();
         let needed = horizon.unwrap_or(Timestamp::DAWN).plus(-shared.spec.plan.lookback());
         references::prune(&mut self.state.references[input], needed);
-        program.forget_references_before(needed);
+        self.engine.forget_references_before(needed);
 
         let mut book = RejectBook::new(&shared, &mut self.state.counts);
         let rejects = rejects.into_iter().map(|it| book.enter_reference(location, it)).collect();
