@@ -5,6 +5,7 @@ const chromium = process.env.CHROMIUM ?? execFileSync("which", ["chromium"]).toS
 
 export default defineConfig({
   testDir: "tests",
+  projects: [{ name: "tests" }, { name: "speed", testMatch: "speed.ts" }],
   workers: 1,
   forbidOnly: true,
   reporter: "list",

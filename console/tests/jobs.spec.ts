@@ -35,6 +35,16 @@ test("the page says when the server is gone, and carries on after it", async ({
   await expect(page.getByRole("alert")).toHaveCount(0);
 });
 
+test("the rows of a job go when another takes its name", async ({ page, server, visit }) => {
+  await server.createJob("SELECT n INTO out FROM s");
+  await server.send({ n: 1 });
+  await visit("jobs/j");
+  await expectRows(page, ["1"]);
+  await server.call("DELETE /v1/jobs/j");
+  await server.createJob("SELECT n + 1 AS n INTO out FROM s");
+  await expectRows(page, ["2"]);
+});
+
 test("a job explains a missing event, and repairs its results", async ({ page, server, visit }) => {
   await server.createJob(HOURLY);
   await server.send([at("01:10", 1), at("09:10", 2)]);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, type Locator, type Page } from "@playwright/test";
 import { at, button, expectRows, HOURLY, test } from "./server";
@@ -101,4 +102,31 @@ test("a test keeps numbers exact, and shows what it set aside", async ({ page, v
   await expect(page.getByText("No event of s had the field missing")).toBeVisible();
   await page.getByRole("tab", { name: "Rejects" }).click();
   await expect(page.getByRole("list", { name: "Rejects" })).toContainText('"x":"many"');
+});
+
+test("dropped files become the query, a stream and reference data", async ({ page, visit }) => {
+  await visit("query");
+  const files = {
+    "q.sql": "SELECT s.n, r.name FROM s JOIN r ON r.id = s.id",
+    "s.json": '[{"id": 1, "n": 9}, {"id": 2, "n": 100}, {"id": 1, "n": 20}]',
+    "names.csv": "id;name\r\n1;pump\r\n2;fan\r\n",
+  };
+  const dataTransfer = await page.evaluateHandle((files) => {
+    const dragged = new DataTransfer();
+    Object.entries(files).forEach(([name, text]) => dragged.items.add(new File([text], name)));
+    return dragged;
+  }, files);
+  await page.getByText("Drop a JSON or CSV file").dispatchEvent("drop", { dataTransfer });
+  await page.getByLabel("Name of the input names").fill("r");
+  await page.keyboard.press("Enter");
+  await page.getByRole("listitem", { name: "Input r" }).getByLabel("Reference data").check();
+  await button(page, "Test").click();
+  await expectRows(page, ["9 pump", "100 fan", "20 pump"]);
+  await button(page, "n").click();
+  await expectRows(page, ["9 pump", "20 pump", "100 fan"]);
+  await button(page, "n").click();
+  await expectRows(page, ["100 fan", "20 pump", "9 pump"]);
+  const saved = page.waitForEvent("download");
+  await button(page, "Download as JSON Lines").click();
+  expect(readFileSync(await (await saved).path(), "utf8")).toMatch(/^{"n":9,"name":"pump"}\n/);
 });

@@ -1,7 +1,8 @@
 /** An output's stream of changes. `EventSource` cannot send a token, so it is read with `fetch`. */
 
-import { open, pause } from "./client";
+import { ApiError, open, pause } from "./client";
 import { parseExactly, type Fields } from "./json";
+import type { Problem } from "./types";
 
 export interface Change {
   row: Fields;
@@ -18,8 +19,9 @@ export interface Listener {
 
 /** After this much work the page gets its turn, however much is waiting. */
 const SLICE_MS = 12;
+const GONE = 410;
 
-/** Reads until the stream ends, for whatever reason: the next attempt is told which. */
+/** Reads until the connection ends. It fails if the stream cannot be resumed where it was. */
 export async function readChanges(
   route: string,
   after: string | undefined,
@@ -30,18 +32,20 @@ export async function readChanges(
   const { body } = await open(route, { headers, signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let [rest, sliceEnd] = ["", 0];
-  let event: { id?: string; data?: string } = {};
+  let event: { id?: string; data?: string; isError?: boolean } = {};
   for (;;) {
     const text = (await reader?.read().catch(() => undefined))?.value;
     if (text === undefined) return;
     const lines = (rest + text).split("\n");
     rest = lines.pop() ?? "";
     for (const line of lines) {
-      if (signal.aborted || line === "event: error") return;
+      if (signal.aborted) return;
       if (line.startsWith("id: ")) event.id = line.slice(4);
       else if (line.startsWith("data: ")) event.data = line.slice(6);
+      else if (line === "event: error") event.isError = true;
       else if (line === "") {
-        const { id, data } = event;
+        const { id, data, isError } = event;
+        if (isError) throw new ApiError(GONE, (JSON.parse(data ?? "") as { error: Problem }).error);
         if (data) listener.onChange(parseExactly(data) as Change, withoutDiff(data));
         if (id) listener.onPlace(id);
         event = {};

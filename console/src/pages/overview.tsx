@@ -1,7 +1,7 @@
 /** The first page: the server's totals, and the latest results of the jobs that the user watches. */
 
 import type { VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { call, path } from "../api/client";
 import type { Fields } from "../api/json";
 import type { Job } from "../api/types";
@@ -26,10 +26,12 @@ const WATCHED_AT_FIRST = 4;
 /** The names of jobs, with commas between them. */
 const watched = stored("watched", "");
 
-async function latestRows(job: string, output: string): Promise<Row[]> {
+/** Newest first. Those after `seen` are new. */
+async function latestRows(job: string, output: string, seen: string | undefined): Promise<Row[]> {
   const request = path`GET v1/jobs/${job}/outputs/${output}?last=${LATEST_ROWS}`;
   const { rows, times } = await call<{ rows: Fields[]; times: string[] }>(request, { exact: true });
-  return rows.map((values, index) => ({ values, time: times[index] })).reverse();
+  const firstNew = times.findLastIndex((time) => seen === undefined || time <= seen) + 1;
+  return rows.map((values, at) => ({ values, time: times[at], isNew: at >= firstNew })).reverse();
 }
 
 /** The first sentence of the comment that a job's query begins with. */
@@ -41,7 +43,10 @@ async function description(job: string): Promise<string> {
 
 /** A chart if there is a figure to draw, and otherwise the newest rows. */
 function Watch({ job, output }: { job: Job; output: string }): VNode {
-  const { value: rows, problem } = useLoaded(() => latestRows(job.name, output), [], 1000);
+  const seen = useRef<string | undefined>(undefined);
+  const load = (): Promise<Row[]> => latestRows(job.name, output, seen.current);
+  const { value: rows, problem } = useLoaded(load, [], 1000);
+  seen.current = rows?.[0]?.time;
   const about = useLoaded(() => description(job.name), []).value;
   const title = job.outputs.length > 1 ? `${job.name} / ${output}` : job.name;
   return (

@@ -114,7 +114,7 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
             <button type="button" aria-pressed={isShown(line)} onClick={() => toggle(line)}>
               <i style={{ background: colour(index) }} />
               <span>{line.name}</span>
-              <b>{value === null ? "–" : write(value)}</b>
+              {value !== null || unit ? <b>{write(value ?? NaN)}</b> : <b class="silent">silent</b>}
             </button>
           );
         })}

@@ -7,7 +7,7 @@ import type { Problem } from "../api/types";
 import { Ledger } from "./ledger";
 import type { Row } from "./rows";
 
-export const KEPT_ROWS = 100_000;
+const KEPT_ROWS = 100_000;
 const RETRY_MS = 1000;
 /** The rows are shown anew this often, and once in a second when there are the most. */
 const REDRAW_MS = 200;
@@ -41,13 +41,16 @@ export class Follower {
     this.connection.abort();
   }
 
-  /** Told the job's own count, it skips to the present rather than fall ever further behind. */
+  /**
+   * Told the job's own count, it begins afresh rather than fall ever further behind, or when the
+   * count has gone down because this is another job of the same name.
+   */
   keepUpWith(changesMade: number): void {
     const growth = changesMade - (this.changesMade ?? changesMade);
     this.changesMade = changesMade;
     if (this.place === undefined) return;
     this.behind += growth;
-    if (this.behind > 2 * KEPT_ROWS) {
+    if (this.behind > 2 * KEPT_ROWS || growth < 0) {
       this.show();
       this.place = undefined;
       this.connection.abort();
@@ -76,8 +79,9 @@ export class Follower {
       // A place that has expired is no trouble: the next attempt begins afresh.
       if (this.place === undefined) this.state.value = { problem: problemOf(error) };
       this.place = undefined;
+    } finally {
+      this.connection.abort();
     }
-    this.connection.abort();
   }
 
   private async redraw(): Promise<void> {

@@ -1,11 +1,11 @@
 /** A table of any length: only the rows in sight are in the document. */
 
 import type { VNode } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useId, useMemo, useRef, useState } from "preact/hooks";
 import { asText, isNumber, own } from "../api/json";
 import { Dialog } from "../ui/controls";
 import { useSize } from "../ui/hooks";
-import { columnsOf, someOf, type Row } from "./rows";
+import { columnsOf, someOf, sorted, type Order, type Row } from "./rows";
 
 /** In pixels, as in `results.css`. */
 const ROW_HEIGHT = 30;
@@ -14,6 +14,7 @@ const MOST_COLUMNS = 100;
 /** In characters. A row's dialog has its values whole. */
 const WIDEST_COLUMN = 90;
 const LONGEST_CELL = 300;
+const SORT_MARK = 2;
 
 interface Column {
   width: number;
@@ -33,9 +34,13 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
   const [top, setTop] = useState(0);
   const [active, setActive] = useState(0);
   const [opened, setOpened] = useState<Row>();
+  const [order, setOrder] = useState<Order>();
   const held = useRef(latest);
   if (!isLive || top === 0) held.current = latest;
-  const rows = held.current;
+  const rows = useMemo(
+    () => (order ? sorted(held.current, order) : held.current),
+    [held.current, order],
+  );
 
   const first = Math.max(0, Math.min(Math.floor(top / ROW_HEIGHT), rows.length) - SPARE_ROWS);
   const inSight = rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2 * SPARE_ROWS);
@@ -50,7 +55,7 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
     const page = Math.floor(height / ROW_HEIGHT) - 1;
     const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Enter: 0 };
     const step = own({ ...steps, End: Infinity, Home: -Infinity }, event.key);
-    if (step === undefined) return;
+    if (step === undefined || event.target !== event.currentTarget) return;
     event.preventDefault();
     const next = Math.max(0, Math.min(rows.length - 1, active + step));
     const [highest, lowest] = [next * ROW_HEIGHT, (next + 2) * ROW_HEIGHT - height];
@@ -75,8 +80,18 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
         <div role="row" class="head" aria-rowindex={1} style={{ gridTemplateColumns }}>
           {hasMarks && <div role="columnheader">change</div>}
           {columns.map(([name, { isFigure }]) => (
-            <div role="columnheader" class={isFigure ? "figure" : ""} title={name}>
-              {name}
+            <div
+              role="columnheader"
+              class={isFigure ? "figure" : ""}
+              aria-sort={order?.column === name ? order.direction : undefined}
+            >
+              <button
+                type="button"
+                title={`Sort by ${name}`}
+                onClick={() => setOrder(nextOrder(order, name))}
+              >
+                {name}
+              </button>
             </div>
           ))}
         </div>
@@ -88,7 +103,7 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
             <div
               role="row"
               id={`${id}-${first + index}`}
-              class={`${row.mark ?? ""} ${first + index === active ? "active" : ""}`}
+              class={`${row.mark ?? (row.isNew ? "new" : "")} ${first + index === active ? "active" : ""}`}
               aria-rowindex={first + index + 2}
               style={{ gridTemplateColumns }}
               onClick={() => {
@@ -106,9 +121,9 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
           ))}
         </div>
       </div>
-      {rows !== latest && (
+      {held.current !== latest && (
         <button type="button" class="resume" onClick={() => scroller.current?.scrollTo({ top: 0 })}>
-          Back to the newest rows
+          Back to the top, for new rows
         </button>
       )}
       {opened && (
@@ -119,6 +134,12 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
       )}
     </div>
   );
+}
+
+/** Choosing a column sorts up, then down, and then no more. */
+function nextOrder(order: Order | undefined, column: string): Order | undefined {
+  if (order?.column !== column) return { column, direction: "ascending" };
+  return order.direction === "ascending" ? { column, direction: "descending" } : undefined;
 }
 
 function cell(value: unknown): VNode {
@@ -135,7 +156,7 @@ function widen(columns: Map<string, Column>, sample: Row[]): Map<string, Column>
     if (!columns.has(name) && columns.size === MOST_COLUMNS) continue;
     const values = sample.map((row) => own(row.values, name));
     const lengths = values.map((value) => asText(value).length);
-    const width = Math.max(columns.get(name)?.width ?? name.length, ...lengths);
+    const width = Math.max(columns.get(name)?.width ?? name.length + SORT_MARK, ...lengths);
     columns.set(name, { width: Math.min(WIDEST_COLUMN, width), isFigure: values.some(isNumber) });
   }
   return columns;

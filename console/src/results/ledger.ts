@@ -3,6 +3,9 @@
 import type { Change } from "../api/changes";
 import type { Row } from "./rows";
 
+/** Wide rows reach this many characters in all before they reach their number. */
+const MOST_TEXT = 48 << 20;
+
 interface Entry extends Row {
   time: string;
   identity: string;
@@ -18,10 +21,12 @@ export class Ledger {
   /** The row that the last change withdrew. */
   private replaceable: Entry | undefined;
   private ranks = 0;
+  private text = 0;
 
   constructor(private readonly capacity: number) {}
 
   apply({ row, time, diff }: Change, identity: string): void {
+    if (this.entries.length > 2 * this.capacity || this.text > 2 * MOST_TEXT) this.settle();
     const replaced = this.replaceable?.time === time ? this.replaceable : undefined;
     this.replaceable = undefined;
     if (diff < 0) {
@@ -34,7 +39,6 @@ export class Ledger {
     const equals = this.current.get(identity);
     if (equals) equals.push(entry);
     else this.current.set(identity, [entry]);
-    if (this.entries.length > 2 * this.capacity) this.settle();
   }
 
   /** The rows, newest first. */
@@ -46,6 +50,7 @@ export class Ledger {
   private add(values: Change["row"], time: string, identity: string): Entry {
     const entry = { values, time, identity, rank: this.ranks++, mark: undefined };
     this.entries.push(entry);
+    this.text += identity.length;
     return entry;
   }
 
@@ -59,9 +64,14 @@ export class Ledger {
   /** The entries are nearly in order, so this takes little more than one pass. */
   private settle(): void {
     this.entries.sort((a, b) => (a.time === b.time ? a.rank - b.rank : a.time < b.time ? -1 : 1));
-    this.isPartial ||= this.entries.length >= this.capacity;
-    for (const entry of this.entries.splice(0, this.entries.length - this.capacity)) {
-      if (entry.mark !== "withdrawn") this.take(entry.identity);
+    let dropped = 0;
+    for (const { identity, mark } of this.entries) {
+      if (this.entries.length - dropped <= this.capacity && this.text <= MOST_TEXT) break;
+      if (mark !== "withdrawn") this.take(identity);
+      this.text -= identity.length;
+      dropped++;
     }
+    this.entries.splice(0, dropped);
+    this.isPartial ||= dropped > 0 || this.entries.length === this.capacity;
   }
 }

@@ -1,7 +1,7 @@
 /** From rows to the lines of a chart. */
 
 import { asText, own } from "../api/json";
-import { columnsOf, someOf, type Row } from "./rows";
+import { columnsOf, figureOf, someOf, type Row } from "./rows";
 
 export const MOST_LINES = 12;
 const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
@@ -35,11 +35,6 @@ export interface Axes {
 function timeOf(value: unknown): number {
   if (typeof value !== "string" || !ISO_TIME.test(value)) return NaN;
   return Date.parse(ZONE.test(value) ? value : `${value}Z`) / 1000;
-}
-
-/** Text counts, as all fields of CSV are text. */
-function figureOf(value: unknown): number {
-  return typeof value === "number" ? value : Number(asText(value).trim() || NaN);
 }
 
 export function candidatesOf(rows: Row[]): Candidates {

@@ -28,6 +28,7 @@ export function rate(value: number): string {
 }
 
 export function bytes(value: number): string {
+  if (!Number.isFinite(value)) return UNKNOWN;
   const power = Math.min(SIZES.length - 1, Math.floor(Math.log2(Math.max(1, value)) / 10));
   return `${(value / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${SIZES[power] ?? ""}`;
 }

@@ -29,6 +29,13 @@ function tell(job: Job, verb: string, body?: unknown): Promise<void> {
   return call(path`POST v1/jobs/${job.name}/${verb}`, { body }).then(refresh);
 }
 
+function errorsOf({ error, outputs }: Job): string[] {
+  const ofSinks = outputs.map(
+    ({ name, sink }) => sink?.error && `the output \`${name}\`: ${sink.error}`,
+  );
+  return [error, ...ofSinks].flatMap((message) => message || []);
+}
+
 function SendButton({ job }: { job: Job }): VNode | null {
   const hubs = job.inputs.flatMap(({ url }) => /^hub:\/\/([^?]+)/.exec(url)?.[1] ?? []);
   const [hub, setHub] = useState<string>();
@@ -165,7 +172,9 @@ export function JobPage({ name }: { name: string }): VNode {
       actions={isAdmin.value && <Actions job={job} action={action} />}
     >
       <Trouble problem={action.problem} />
-      <Trouble problem={job.error === null ? null : { code: "job", message: job.error }} />
+      {errorsOf(job).map((message) => (
+        <Trouble problem={{ code: "job", message }} />
+      ))}
       <Warnings texts={job.warnings} />
       <Missed job={job} action={action} />
       <Figures job={job} />

@@ -5,14 +5,14 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { call, path } from "../../api/client";
 import type { Fields } from "../../api/json";
 import type { Job, OutputStatus } from "../../api/types";
-import { Follower, KEPT_ROWS } from "../../results/follow";
+import { Follower } from "../../results/follow";
 import { Results } from "../../results/results";
 import { plainRows, type Row } from "../../results/rows";
 import { named } from "../../state/server";
 import { Check, Choice } from "../../ui/controls";
 import { count, moment } from "../../ui/format";
 import { useLoaded } from "../../ui/hooks";
-import { Empty, Loading, Prose, Trouble } from "../../ui/notices";
+import { Empty, Loading, Prose } from "../../ui/notices";
 
 /** The server reads a window's events again each time, so it is not asked often. */
 const OPEN_WINDOWS_MS = 5000;
@@ -56,10 +56,9 @@ function Output(props: { job: Job; output: OutputStatus; picker: VNode | false }
   ) : (
     <Loading problem={open.problem} />
   );
-  const sinkError = output.sink?.error;
+
   return (
     <>
-      <Trouble problem={sinkError ? { code: "sink", message: sinkError } : null} />
       <Results
         name={output.name}
         rows={showsOpen ? (open.value ?? []) : (paused ?? rows)}
@@ -74,7 +73,9 @@ function Output(props: { job: Job; output: OutputStatus; picker: VNode | false }
           onChange={(on) => setPaused(on ? rows : undefined)}
         />
       </Results>
-      {isPartial && <p class="footnote">The console holds the latest {count(KEPT_ROWS)} rows.</p>}
+      {isPartial && (
+        <p class="footnote">These are the latest rows. Earlier ones can be read over HTTP.</p>
+      )}
     </>
   );
 }

@@ -1,7 +1,7 @@
 /** The query that is being written, with its samples and what the server last said of it. */
 
-import { computed, signal } from "@preact/signals";
-import { ApiError, call, pause } from "../../api/client";
+import { computed, effect, signal } from "@preact/signals";
+import { ApiError, call, pause, token } from "../../api/client";
 import type { Definition, Example, Outcome, Plan, Problem } from "../../api/types";
 import { quoted } from "../../editor/language";
 import { hubs, named } from "../../state/server";
@@ -84,6 +84,13 @@ export class Draft {
     if (sample && !this.text.value.trim()) this.text.value = `SELECT *\nFROM ${quoted(name)}\n`;
   }
 
+  renameSample(from: string, name: string): void {
+    const sample = named(this.samples.value, from);
+    if (!sample || !name) return;
+    this.setSample(from);
+    this.setSample(name, { ...sample, name });
+  }
+
   /** A file stands for the input of its name, or else the first that has no sample. */
   async addFile(file: File, input?: string): Promise<string> {
     const [inputs, stem] = [this.inputs.peek(), file.name.split(".")[0] || "input"];
@@ -143,3 +150,8 @@ export function bindingOf(urls: Record<string, string> | undefined, alias: strin
 
 /** The draft of the Query page, which is still there when the user comes back. */
 export const scratch = new Draft(stored("query", ""));
+
+// Whoever signs in next must not find the events of whoever was here before.
+effect(() => {
+  if (token.value === null) [scratch.samples.value, scratch.outcome.value] = [[], undefined];
+});

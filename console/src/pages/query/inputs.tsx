@@ -66,10 +66,21 @@ function Input(props: Props & { input: string }): VNode {
   const sample = named(draft.samples.value, input);
   const isRead = named(draft.inputs.value, input) !== undefined;
   return (
-    <li aria-label={`Input ${input}`}>
+    <li aria-label={`Input ${input}`} data-input={input}>
       <div class="line">
-        <code>{input}</code>
-        {!isRead && <span class="badge">not in the query</span>}
+        {isRead ? (
+          <code>{input}</code>
+        ) : (
+          <>
+            <input
+              type="text"
+              aria-label={`Name of the input ${input}`}
+              defaultValue={input}
+              onChange={(event) => draft.renameSample(input, event.currentTarget.value.trim())}
+            />
+            <span class="badge">not in the query</span>
+          </>
+        )}
         {sample && (
           <button
             type="button"

@@ -3,7 +3,7 @@
 import { call, path } from "../../api/client";
 import { recentEvents } from "../../api/hubs";
 import type { Fields } from "../../api/json";
-import type { Decoded } from "../../api/types";
+import type { Decoded, HubEvent } from "../../api/types";
 
 const MOST_EVENTS = 100_000;
 const HUB_EVENTS = 1000;
@@ -53,9 +53,18 @@ export async function sampleFile(file: File, name: string, isReference: boolean)
   return { ...decoded, events, more, name, isReference, origin: file.name };
 }
 
+function asJobsSeeIt({ event, partition, arrival }: HubEvent): Fields {
+  return {
+    ...event,
+    EventProcessedUtcTime: arrival,
+    PartitionId: partition,
+    EventEnqueuedUtcTime: arrival,
+  };
+}
+
 export async function sampleHub(hub: string, name: string): Promise<Sample> {
   const recent = await recentEvents(hub, HUB_EVENTS);
-  const events = withinSize(recent.flatMap(({ event }) => (event ? [event] : [])));
+  const events = withinSize(recent.filter(({ event }) => event).map(asJobsSeeIt));
   return { events, malformed: [], more: false, name, isReference: false, origin: `hub://${hub}` };
 }
 

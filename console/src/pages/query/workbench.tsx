@@ -114,8 +114,12 @@ export function Workbench({ draft }: { draft: Draft }): VNode {
     const files = [...(event.dataTransfer?.files ?? [])];
     if (files.length === 0) return;
     event.preventDefault();
+    const row = (event.target as Element).closest<HTMLElement>("[data-input]");
     sampling.run(async () => {
-      for (const file of files) preview(await draft.addFile(file));
+      for (const file of files) {
+        if (/\.(sql|asaql)$/i.test(file.name)) draft.text.value = await file.text();
+        else preview(await draft.addFile(file, row?.dataset.input));
+      }
     });
   };
   const isBlank = !draft.text.value.trim();
