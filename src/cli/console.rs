@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use std::time::Duration;
 use indicatif::{DecimalBytes, HumanCount, ProgressBar};
 
 use super::{Failure, Status};
+use crate::expr::functions::halt_javascript;
 use crate::format::{Encoder, Style};
 use crate::job::Progress;
 
@@ -21,6 +22,8 @@ const REDRAW: Duration = Duration::from_millis(250);
 const GRACE: Duration = Duration::from_secs(10);
 /// The same, before a run has opened its inputs. It has no drafts yet.
 const GRACE_WHILE_OPENING: Duration = Duration::from_secs(1);
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Writes results to standard output, and says whether they still have a reader. One that has gone
 /// away, as `head` does, is no failure.
@@ -71,7 +74,9 @@ pub fn interruptible() -> Result<Arc<Progress>, Failure> {
     let progress = Arc::new(Progress::default());
     let cancelled = progress.clone();
     let on_signal = move || {
+        IS_INTERRUPTED.store(true, Ordering::Relaxed);
         cancelled.cancel();
+        halt_javascript();
         exit_after(
             if cancelled.is_opening() { GRACE_WHILE_OPENING } else { GRACE },
             Failure::interrupted(),
@@ -81,9 +86,15 @@ pub fn interruptible() -> Result<Arc<Progress>, Failure> {
     Ok(progress)
 }
 
+/// Ctrl-C reaches every process of a run, and one may have failed of it before this one heard.
+pub fn unless_interrupted(failure: impl Into<Failure>) -> Failure {
+    if IS_INTERRUPTED.load(Ordering::Relaxed) { Failure::interrupted() } else { failure.into() }
+}
+
 /// Cancels a run. If it is still waiting to open its inputs a moment later, the process ends.
 pub fn abandon(progress: &Arc<Progress>, failure: Failure) {
     progress.cancel();
+    halt_javascript();
     if progress.is_opening() {
         drop(thread::Builder::new().spawn(move || exit_after(GRACE_WHILE_OPENING, failure)));
     }

@@ -12,7 +12,7 @@ use crate::log::check_name;
 #[derive(clap::Args)]
 #[command(after_help = "FRESHET_CLUSTER_SECRET must be the same as the server's.")]
 pub struct Arguments {
-    /// The host and port that the server was given as --cluster-listen
+    /// The server's host, and the port of its --cluster-listen
     #[arg(long, value_name = "ADDR", value_parser = host_and_port)]
     join: String,
     /// Where the other workers call this one [default: any port of the address that reaches the server]
@@ -32,6 +32,12 @@ pub fn main(Arguments { join, listen, name, workers }: Arguments) -> Result<Stat
         (name.map_or_else(machine, Name::into), workers.map_or(all_cores(), usize::from));
     let lender = Lender { server: join, listen, name, cores, identity: identity()? };
     log_to_standard_error();
+    // It holds nothing that its jobs cannot rebuild.
+    let leave = || {
+        tracing::info!("stopped");
+        std::process::exit(Status::Done as i32);
+    };
+    ctrlc::set_handler(leave).map_err(|error| Failure::new(Status::Failed, error))?;
     let Err(refusal) = lender.lend(work_for_server);
     Err(Failure::new(Status::Failed, refusal))
 }

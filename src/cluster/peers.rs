@@ -100,7 +100,15 @@ impl Peers {
         };
         let guests: Vec<_> = hosts.0.iter().enumerate().map(guest).collect();
         let (door, loss) = (Door::open(listener, identity, |_, _| {})?, Arc::new(OnceLock::new()));
-        let links = door.meet(&Meeting { number: 0, guests: &guests, own, patience, check })?;
+        let links = door.meet(&Meeting { number: 0, guests: &guests, own, patience, check });
+        let links = links.map_err(|error| match error {
+            ClusterError::Missing { peer, cause } => {
+                let advice =
+                    "see what it has printed, and that it has this --hosts and its own --process";
+                ClusterError::Missing { peer, cause: format!("{cause}; {advice}") }
+            }
+            other => other,
+        })?;
         let channel = |(link, guest): (Option<_>, &Guest)| {
             let (loss, on_loss) = (loss.clone(), on_loss.clone());
             let on_end = move |cause: &ClusterError| {

@@ -74,10 +74,12 @@ impl Roster {
         self.door.as_ref().map(|door| door.address)
     }
 
-    /// The workers that are there now, the oldest first.
+    /// The workers that are there now, in the order in which they meet: the oldest first, but last
+    /// those that listen on loopback, as no other machine could call them.
     pub fn members(&self) -> Vec<Arc<Member>> {
         let mut all = self.members.all.lock();
         all.retain(|member| member.channel.check().is_ok());
+        all.sort_by_key(|member| member.address.ip().is_loopback());
         all.clone()
     }
 

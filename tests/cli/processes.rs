@@ -141,6 +141,19 @@ fn a_process_that_dies_or_hangs_ends_the_run_by_name_and_leaves_nothing() {
 }
 
 #[test]
+fn slow_functions_do_not_keep_a_stopped_run_from_removing_its_drafts() {
+    let folder = folder("SELECT udf.slow(v) AS v FROM s");
+    folder.write("f.js", "function main(v) { for (var i = 0; i < 1e6; i++); return v; }");
+    let line = "run q.sql -i s.jsonl --function slow=f.js -o {process}.csv --processes 2";
+    let parent = folder.command(line).spawn().unwrap();
+    soon(|| folder.names().len() == 5);
+    kill_process(Pid::from_child(&parent), Signal::INT).unwrap();
+    let said = String::from_utf8(parent.wait_with_output().unwrap().stderr).unwrap();
+    assert_eq!(said, "error: the run was stopped, and wrote nothing\n");
+    assert_eq!(folder.names(), ["f.js", "q.sql", "s.jsonl"]);
+}
+
+#[test]
 fn no_process_outlives_its_parent() {
     let folder = folder(ENDLESS);
     let (mut parent, children) = under_way(&folder);
@@ -200,7 +213,7 @@ fn unequal_machines_work_together_whoever_else_calls() {
 fn a_peer_that_differs_or_is_missing_is_named_by_all() {
     let folder = folder(TOTALS);
     folder.write("other.sql", CHANGES);
-    folder.write("other.jsonl", folder.read("s.jsonl").replace("clé", "key!"));
+    folder.write("other.jsonl", folder.read("s.jsonl").replace("T04:01:01Z", "T04:01:02Z"));
     let hosts = list_hosts(&folder, 2);
     let (second, first) =
         (format!("process 1 ({})", hosts[1]), || listed(&folder, 0, "q.sql -i s.jsonl"));

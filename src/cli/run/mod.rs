@@ -53,11 +53,12 @@ pub fn execute(job: &Job, run: &mut FileRun, spread: &Spread) -> Result<Report, 
     job.unused_start().iter().for_each(|warning| tell(job.render(warning)));
     let (started, range) =
         (Instant::now(), run.range.clone().unwrap_or(Timestamp::DAWN..Timestamp::NEVER));
-    let role = spread.role(run)?;
+    let role = spread.role(job, run)?;
     let _saved = server::save_hubs(&run.plan, &mut run.inputs, &range)?;
     let progress = console::interruptible()?;
     let team = role.gather(run, &progress)?;
-    let report = console::showing(&progress, || run_with_peers(job, run, &progress, &team.peers))?;
+    let report = console::showing(&progress, || run_with_peers(job, run, &progress, &team.peers));
+    let report = report.map_err(console::unless_interrupted)?;
     let (own, processes) = (team.peers.own(), team.peers.count());
     team.disband();
     if own > 0 {

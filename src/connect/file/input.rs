@@ -94,15 +94,16 @@ impl FileInput {
         &self.chunks
     }
 
-    /// A digest of its layout and of samples of its text, which a copy on another machine shares.
-    pub fn fingerprint(&self) -> Result<u64, Error> {
-        const SAMPLES: (usize, u64) = (64, 4 << 10);
-        let (mut hasher, mut sample) = (Xxh3::new(), Vec::new());
-        self.chunks.iter().for_each(|chunk| hasher.update(&chunk.positions.end.to_le_bytes()));
-        for chunk in self.chunks.iter().step_by(self.chunks.len().div_ceil(SAMPLES.0).max(1)) {
-            let (text, start) = (&self.sources[chunk.source].text, chunk.positions.start);
-            text.read(&*text.file()?, start..start + SAMPLES.1, &mut sample)?;
-            hasher.update(&sample);
+    /// A digest of all that it holds, which only a true copy shares.
+    pub fn digest(&self) -> Result<u64, Error> {
+        let (mut hasher, mut piece) = (Xxh3::new(), Vec::new());
+        for Source { text, .. } in self.sources.iter().filter(|it| !it.text.positions.is_empty()) {
+            let file = text.file()?;
+            for start in text.positions.clone().step_by(CHUNK_BYTES as usize) {
+                text.read(&file, start..start + CHUNK_BYTES, &mut piece)?;
+                hasher.update(&piece);
+            }
+            hasher.update(&text.positions.end.to_le_bytes());
         }
         Ok(hasher.digest())
     }

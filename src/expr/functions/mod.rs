@@ -21,7 +21,7 @@ pub use entry::Function;
 pub use like::like;
 pub use supplied::Functions;
 
-pub use super::javascript::JavaScript;
+pub use super::javascript::{JavaScript, halt_javascript};
 
 /// Every built-in function, under the heading of its family.
 pub const FAMILIES: &[(&str, &[Function])] = &[

@@ -8,6 +8,7 @@ mod convert;
 mod meter;
 mod sandbox;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use rquickjs::function::{Args, Constructor, This};
@@ -22,6 +23,8 @@ use crate::diagnostic::{Code, Diagnostic};
 
 /// An aggregate's `computeResult` gets the allowance of one more call for every so many values.
 const VALUES_PER_ALLOWANCE: usize = 10_000;
+
+static IS_HALTED: AtomicBool = AtomicBool::new(false);
 
 /// A function or an aggregate written in JavaScript.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +83,9 @@ impl Script {
         context: &Context,
         work: impl for<'js> Fn(&Inside<'_, 'js>) -> Result<rquickjs::Value<'js>, Failure>,
     ) -> Result<Value, Fault> {
+        if IS_HALTED.load(Relaxed) {
+            return Err(Fault::new("the process is ending"));
+        }
         let result = sandbox::run_for(&self.loader, |inside| {
             let value = inside.convert.read(work(inside)?, context.compat)?;
             Ok(match self.returns {
@@ -166,6 +172,11 @@ impl Reducer for Script {
             Ok(method("computeResult")?.call((This(state.clone()),))?)
         })
     }
+}
+
+/// Makes every later call in this process fail, so that a batch of slow ones does not delay its end.
+pub fn halt_javascript() {
+    IS_HALTED.store(true, Relaxed);
 }
 
 fn seed<'a>(name: &str, values: impl IntoIterator<Item = ValueRef<'a>>) -> u64 {

@@ -337,9 +337,12 @@ fn supervise(shared: &Arc<Shared>, running: &Arc<Running>) -> Result<(), JobErro
         let job = Supervisor::recover(shared.clone(), running.clone(), &team);
         let outcome = job.and_then(|job| job.run(&team));
         shared.snapshot.lock().processes.clear();
+        shared.snapshot.lock().team_warnings.clear();
         let Err(JobError::Regroup { blamed, cause }) = outcome else { return outcome };
         tracing::info!(job = %shared.name, cause, "goes on from its last commit");
         shared.snapshot.lock().phase = Phase::Recovering(0.0);
+        shared.snapshot.lock().team_warnings =
+            vec![format!("it goes on from its last commit: {cause}")];
         team.regroup(blamed.as_deref(), &cause);
     }
 }

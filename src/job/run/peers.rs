@@ -53,7 +53,8 @@ fn terms(job: &Job, run: &FileRun) -> Vec<Term> {
     };
     let formats: Vec<_> = run.outputs.iter().zip(&run.plan.outputs).map(format).collect();
     let terms = [
-        ("query", format!("{:?}", (recipe.query, recipe.compat, plan))),
+        ("compatibility level", format!("{:?}", recipe.compat)),
+        ("query", format!("{:?}", (recipe.query, plan))),
         ("set of functions", format!("{:?}", recipe.functions)),
         ("`dates` option", format!("{dates:?}")),
         ("kind of --output", format!("{formats:?}")),
@@ -84,10 +85,13 @@ pub(super) fn agree_on_inputs(
     peers: &Peers,
 ) -> Result<Vec<FileInput>, RunError> {
     for (files, input) in inputs.iter_mut().zip(&plan.inputs).filter(|_| peers.count() > 1) {
-        agree(vec![(format!("copy of the input `{}`", input.name), files.fingerprint()?)], peers)?;
-        let arrivals =
-            files.chunks().iter().map(|chunk| chunk.arrival).filter(|_| peers.own() == 0);
-        files.set_arrivals(&peers.share(arrivals.collect::<Vec<Timestamp>>())?[0]);
+        let stamps = files.chunks().iter().map(|chunk| (chunk.positions.end, chunk.arrival));
+        let all = peers.share(stamps.collect::<Vec<(u64, Timestamp)>>())?;
+        // Files of the same sizes that were last changed at the same instants need not be read.
+        if all.iter().any(|stamps| *stamps != all[0]) {
+            agree(vec![(format!("copy of the input `{}`", input.name), files.digest()?)], peers)?;
+            files.set_arrivals(&all[0].iter().map(|(_, arrival)| *arrival).collect::<Vec<_>>());
+        }
     }
     Ok(inputs)
 }

@@ -215,6 +215,11 @@ impl Job {
         })
     }
 
+    /// Whether any of what describes it could not be read again.
+    pub fn is_read_from_a_pipe(&self) -> bool {
+        self.files.iter().any(|file| file.exists() && !file.is_file() && !file.is_dir())
+    }
+
     /// All that decides its plan, and nothing that says where its data is.
     pub fn recipe(&self) -> Definition {
         Definition {

@@ -21,7 +21,7 @@ use crate::job::FileRun;
 
 const VARIABLE: &str = "FRESHET_INHERITANCE";
 /// How long they have to remove their drafts.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(2);
 
 type Door = (TcpListener, Identity);
 

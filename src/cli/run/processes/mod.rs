@@ -11,7 +11,7 @@ use self::children::{Children, Inheritance};
 use crate::cli::{Failure, Status, console};
 use crate::cluster::{ClusterError, Hosts, Identity, MAX_PROCESSES, Peers};
 use crate::data::{SECOND, Ticks, parse_duration};
-use crate::job::{FileRun, Progress, all_cores, read_text};
+use crate::job::{FileRun, Job, Progress, all_cores, read_text};
 
 #[derive(clap::Args)]
 pub struct Spread {
@@ -62,7 +62,7 @@ impl Spread {
     }
 
     /// A process that another has started reads what that has saved for it.
-    pub fn role(&self, run: &mut FileRun) -> Result<Role, Failure> {
+    pub fn role(&self, job: &Job, run: &mut FileRun) -> Result<Role, Failure> {
         let refuse = |cause: &dyn std::fmt::Display| Failure::new(Status::BadUsage, cause);
         let wait = Duration::from_secs_f64(self.wait.max(0) as f64 / SECOND as f64);
         let is_split = run.outputs.iter().any(|output| output.of_process(0).is_some());
@@ -70,6 +70,9 @@ impl Spread {
             return Err(refuse(&"--limit needs the rows in one place; leave out {process}"));
         }
         match (self.processes, self.hosts.as_ref().zip(self.process)) {
+            (Some(2..), _) if job.is_read_from_a_pipe() => Err(refuse(
+                &"each process reads the query and its functions, so save them as files",
+            )),
             (Some(processes @ 2..), _) => Ok(match Inheritance::take_up(run).map_err(failed)? {
                 Some((hosts, own, door)) => Role::Listed { hosts, own, door, wait },
                 None => Role::Parent(processes.into(), wait),

@@ -21,13 +21,16 @@ pub(in crate::job::live) struct Team {
     pub(super) members: Vec<Arc<Member>>,
     /// Each by its number, with until when and why.
     shunned: Vec<(u64, Instant, String)>,
+    /// The numbers of all workers, when it last chose.
+    present: Vec<u64>,
     /// When these very members last failed.
     failed: Option<Instant>,
 }
 
 impl Team {
     pub fn of(roster: Arc<Roster>) -> Team {
-        Team { members: roster.members(), roster, ..Team::default() }
+        let members = roster.members();
+        Team { present: numbers(&members), members, roster, ..Team::default() }
     }
 
     /// Fails once a worker has come or gone.
@@ -39,11 +42,17 @@ impl Team {
     /// Chooses again, after a computation has ended for `cause`.
     pub fn regroup(&mut self, blamed: Option<&str>, cause: &str) {
         std::thread::sleep(SETTLING);
-        self.shunned.retain(|(_, until, _)| Instant::now() < *until);
+        // One that has come or gone may have been the cause.
+        let present = numbers(&self.roster.members());
+        let is_as_before = std::mem::replace(&mut self.present, present) == self.present;
+        self.shunned.retain(|(_, until, _)| is_as_before && Instant::now() < *until);
         if self.is(&self.wanted()) && self.failed.is_some_and(|at| at.elapsed() < RECENT) {
             let named = self.members.iter().find(|member| Some(member.title()) == blamed);
             if let Some(member) = named.or(self.members.last()) {
-                let note = format!("{} is left out for now: {cause}", member.title());
+                let note = format!(
+                    "{} is left out for 10 minutes, or until the job or a worker starts again: {cause}",
+                    member.title()
+                );
                 self.shunned.push((member.number, Instant::now() + SHUNNING, note));
             }
         }
@@ -69,6 +78,10 @@ impl Team {
     }
 
     fn is(&self, members: &[Arc<Member>]) -> bool {
-        members.iter().map(|it| it.number).eq(self.members.iter().map(|it| it.number))
+        numbers(members) == numbers(&self.members)
     }
+}
+
+fn numbers(members: &[Arc<Member>]) -> Vec<u64> {
+    members.iter().map(|member| member.number).collect()
 }
