@@ -3,6 +3,7 @@
 import type { VNode } from "preact";
 import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { problemOf } from "./api/client";
+import { ClusterPage } from "./pages/cluster";
 import { HubList } from "./pages/hubs/list";
 import { HubPage } from "./pages/hubs/page";
 import { JobList } from "./pages/jobs/list";
@@ -23,6 +24,7 @@ const PAGES: { id: IconName; show: (name: string) => VNode }[] = [
   { id: "query", show: (name) => <QueryPage job={name} /> },
   { id: "jobs", show: (name) => (name ? <JobPage name={name} /> : <JobList />) },
   { id: "hubs", show: (name) => (name ? <HubPage name={name} /> : <HubList />) },
+  { id: "cluster", show: () => <ClusterPage /> },
 ];
 
 const THEMES = ["system", "light", "dark"];

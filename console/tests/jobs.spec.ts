@@ -121,6 +121,11 @@ test("a flood leaves the latest 100,000 rows, of which few are in the page", asy
   await grid.press("Enter");
   await expect(page.getByRole("dialog")).toContainText('"n": 300000');
   await page.keyboard.press("Escape");
+  await page.getByRole("tab", { name: "Chart" }).click();
+  await expect(page.getByRole("img", { name: "Chart of n" })).toHaveAccessibleName(
+    /1 line, \d{1,3} points/,
+  );
+  await page.getByRole("tab", { name: "Table" }).click();
   await page.getByLabel("Filter rows").fill("345678");
   await expectRows(page, ["345678"]);
 });

@@ -25,18 +25,34 @@ export class Server {
   printed = "";
   log = "";
   readonly home = mkdtempSync(join(tmpdir(), "freshet-console-"));
+  private readonly surroundings = {
+    cwd: this.home,
+    env: {
+      HOME: this.home,
+      TMPDIR: this.home,
+      FRESHET_TOKEN: TOKEN,
+      FRESHET_CLUSTER_SECRET: TOKEN,
+    },
+  };
   private process: ChildProcess | undefined;
 
   /** Started again, it has the same port and data. */
   async start(...options: string[]): Promise<void> {
     const words = ["serve", "--data=data", `--listen=${new URL(this.url).host}`, ...options];
-    const env = { HOME: this.home, TMPDIR: this.home, FRESHET_TOKEN: TOKEN };
+
     this.printed = "";
-    this.process = spawn(FRESHET, words, { cwd: this.home, env });
+    this.process = spawn(FRESHET, words, this.surroundings);
     this.process.stdout?.on("data", (text: Buffer) => (this.printed += text.toString()));
     this.process.stderr?.on("data", (text: Buffer) => (this.log += text.toString()));
     await expect.poll(() => this.printed || this.log).toMatch(/listening on \S+\n/);
     this.url = /listening on (\S+)/.exec(this.printed)?.[1] ?? "";
+  }
+
+  /** Starts a worker, which the caller must end. */
+  async addWorker(name: string): Promise<ChildProcess> {
+    const { listen } = await this.call<{ listen: string }>("GET /v1/cluster");
+    const words = ["worker", `--join=${listen}`, `--name=${name}`];
+    return spawn(FRESHET, words, { ...this.surroundings, stdio: "ignore" });
   }
 
   async kill(): Promise<void> {

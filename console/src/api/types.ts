@@ -54,6 +54,7 @@ export interface Job {
   inputs: { name: string; url: string; lag: Lag }[];
   outputs: OutputStatus[];
   operators: OperatorStatus[];
+  processes: { member: string; workers: number }[];
   missed: { from: string; to: string; events: number } | null;
   warnings: string[];
 }

@@ -7,7 +7,7 @@ import { counted } from "../ui/format";
 import { Empty } from "../ui/notices";
 import { Chart } from "./chart";
 import type { Row } from "./rows";
-import { candidatesOf, linesOf, MOST_LINES, usualAxes, type Axes } from "./series";
+import { candidatesOf, linesOf, MOST_LINES, placer, usualAxes, type Axes } from "./series";
 
 const SPANS: [string, string][] = [
   ["60", "Last minute"],
@@ -25,9 +25,10 @@ export function RowsChart({ rows, hasControls }: { rows: Row[]; hasControls?: bo
   const axes = usual && { ...usual, ...picked };
   const isStamped = rows[0]?.time !== undefined;
   const isTimed = isStamped || Boolean(axes?.time);
+  const place = useMemo(() => axes && placer(axes), [JSON.stringify(axes)]);
   const drawn = useMemo(
-    () => axes && linesOf(rows, axes, isTimed ? Number(span) : Infinity),
-    [rows, picked, span],
+    () => place && linesOf(rows, place, isTimed ? Number(span) : Infinity),
+    [rows, place, span],
   );
   if (!axes || !drawn) {
     return <Empty title="Nothing to chart">A chart needs a column of numbers.</Empty>;

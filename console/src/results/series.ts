@@ -8,6 +8,10 @@ const ISO_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
 const ZONE = /(Z|[+-]\d\d:?\d\d)$/;
 /** Points of one line at the same place are set this far apart, so that all are drawn. */
 const NUDGE = 1e-6;
+/** A line with far more points than this is thinned, as no screen would show them. */
+const GRAINS = 400;
+const NOWHERE = { x: NaN, y: NaN, line: "" };
+const NATURAL = new Intl.Collator("en", { numeric: true });
 
 export interface Line {
   name: string;
@@ -56,57 +60,77 @@ export function usualAxes({ times, figures, labels }: Candidates): Axes | undefi
     : { time: times[0] ?? "", figure, split: labels[0] ?? "" };
 }
 
+interface Point {
+  x: number;
+  y: number;
+  line: string;
+}
+
 /** The lines of the `seconds` up to the latest point, by name, and how many more there would be. */
 export function linesOf(
   rows: Row[],
-  axes: Axes,
+  place: (row: Row, index: number) => Point,
   seconds: number,
 ): { lines: Line[]; omitted: number } {
-  const points: { x: number; y: number; row: Row }[] = [];
-  let latest = -Infinity;
-  rows.forEach((row, index) => {
-    const time = axes.time ? own(row.values, axes.time) : row.time;
-    const x = axes.time || row.time ? timeOf(time) : index + 1;
-    const y = figureOf(own(row.values, axes.figure));
-    if (row.mark === "withdrawn" || !Number.isFinite(x + y)) return;
-    points.push({ x, y, row });
-    latest = Math.max(latest, x);
+  const points = rows.map(place).filter(({ x, y }) => Number.isFinite(x + y));
+  points.sort((a, b) => a.x - b.x);
+  const end = points.at(-1)?.x ?? 0;
+  const shown = points.filter(({ x }) => x >= end - seconds);
+  const grain = (end - (shown[0]?.x ?? end)) / GRAINS;
+  const byName = Map.groupBy(shown, ({ line }) => line);
+  const names = [...byName.keys()].sort(NATURAL.compare);
+  const lines = names.slice(0, MOST_LINES).map((name) => {
+    const its = byName.get(name) ?? [];
+    const isDense = its.length > 2 * GRAINS;
+    const usual = Math.max(usualStep(its), isDense ? grain : 0);
+    return lineOf(name, isDense ? extremes(its, grain) : its, usual, end);
   });
-  const byName = new Map<string, Line>();
-  for (const { x, y, row } of points.filter((it) => it.x >= latest - seconds).sort(byPlace)) {
-    const name = axes.split ? asText(own(row.values, axes.split) ?? null) : axes.figure;
-    const line = byName.get(name) ?? { name, xs: [], ys: [] };
-    line.xs.push(Math.max(x, (line.xs.at(-1) ?? -Infinity) + NUDGE));
-    line.ys.push(y);
-    byName.set(name, line);
-  }
-  const names = [...byName.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
-  const lines = names.slice(0, MOST_LINES).flatMap((name) => byName.get(name) ?? []);
-  return {
-    lines: lines.map((line) => brokenAtSilences(line, latest)),
-    omitted: names.length - lines.length,
+  return { lines, omitted: names.length - lines.length };
+}
+
+/** Where rows go on these axes. Reading a row's time and figure is slow, so it is done once. */
+export function placer({ time, figure, split }: Axes): (row: Row, index: number) => Point {
+  const known = new WeakMap<Row, Point>();
+  return (row, index) => {
+    if (row.mark === "withdrawn") return NOWHERE;
+    let point = known.get(row);
+    if (point) return point;
+    const { values, time: stamp } = row;
+    const x = time ? timeOf(own(values, time)) : stamp ? timeOf(stamp) : index + 1;
+    const line = split ? asText(own(values, split) ?? null) : figure;
+    point = { x, y: figureOf(own(values, figure)), line };
+    if (time || stamp) known.set(row, point);
+    return point;
   };
 }
 
-function byPlace(a: { x: number }, b: { x: number }): number {
-  return a.x - b.x;
+/** The lowest and highest point of each `grain` of time, and the last of all. */
+function extremes(points: Point[], grain: number): Point[] {
+  const kept = new Set(points.slice(-1));
+  for (const near of Map.groupBy(points, ({ x }) => Math.floor(x / grain)).values()) {
+    kept.add(near.reduce((lowest, point) => (point.y < lowest.y ? point : lowest)));
+    kept.add(near.reduce((highest, point) => (point.y > highest.y ? point : highest)));
+  }
+  return [...kept].sort((a, b) => a.x - b.x);
 }
 
-/** A pause far longer than the line's usual ones shows as a gap, and so does one up to `end`. */
-function brokenAtSilences({ name, xs, ys }: Line, end: number): Line {
-  const steps = xs.slice(1, 1000).map((x, index) => x - (xs[index] ?? x));
-  const usual = steps.filter((step) => step > 10 * NUDGE).sort((a, b) => a - b);
-  const longest = 3 * (usual[Math.floor(0.75 * usual.length)] ?? Infinity);
-  const broken: Line = { name, xs: [], ys: [] };
-  [...xs, end].forEach((x, index) => {
-    const before = xs[index - 1] ?? x;
-    if (x - before > longest) {
-      broken.xs.push(before + longest / 3);
-      broken.ys.push(null);
-    }
-    if (index === xs.length) return;
-    broken.xs.push(x);
-    broken.ys.push(ys[index] ?? null);
+/** The time that most steps from one point to the next stay within. */
+function usualStep(points: Point[]): number {
+  const steps = points.slice(1, 1000).map(({ x }, index) => x - (points[index]?.x ?? x));
+  const forward = steps.filter((step) => step > 0).sort((a, b) => a - b);
+  return forward[Math.floor(0.75 * forward.length)] ?? Infinity;
+}
+
+/** A pause of several `usual` steps shows as a gap, and so does one that lasts up to `end`. */
+function lineOf(name: string, points: Point[], usual: number, end: number): Line {
+  const line: Line = { name, xs: [], ys: [] };
+  const add = (x: number, y: number | null): void => {
+    line.xs.push(Math.max(x, (line.xs.at(-1) ?? -Infinity) + NUDGE));
+    line.ys.push(y);
+  };
+  points.forEach(({ x, y }, index) => {
+    add(x, y);
+    if ((points[index + 1]?.x ?? end) - x > 3 * usual) add(x + usual, null);
   });
-  return broken;
+  return line;
 }

@@ -6,7 +6,7 @@ import type { Definition, Job, Plan, Reject } from "../../api/types";
 import { Diagram } from "../../results/diagram";
 import { reasonName, RejectList, SHOWN_REJECTS } from "../../results/rejects";
 import { jobHistory, rates, type JobFigure } from "../../state/server";
-import { brief, bytes, count, duration, rate } from "../../ui/format";
+import { brief, bytes, count, counted, duration, rate } from "../../ui/format";
 import { useLoaded } from "../../ui/hooks";
 import { Facts } from "../../ui/layout";
 import { Empty, Loading } from "../../ui/notices";
@@ -93,6 +93,10 @@ export function DefinitionPanel({ job }: { job: Job }): VNode {
       sink ? `${sink.url}, ${count(sink.rows)} rows written` : "read over HTTP",
     ]),
     ...Object.entries<string>({ ...value.time }),
+    ...job.processes.map(({ member, workers }): [string, string] => [
+      `Runs on ${member}`,
+      counted(workers, "thread"),
+    ]),
   ];
   return (
     <>
