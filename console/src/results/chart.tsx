@@ -18,6 +18,8 @@ const AXIS = {
 };
 /** uPlot's mode in which a gap reaches to the line's own next point, past those of other lines. */
 const WHOLE_GAPS = 2;
+/** From here on lines are one pixel wide, which a browser draws many times faster. */
+const DENSE_POINTS = 1000;
 const PLAIN = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 5 });
 
 interface Props {
@@ -34,13 +36,17 @@ function colour(line: number): string {
 }
 
 /** Points are marked where they are far apart, and where no line would show them. */
-function style(line: number): uPlot.Series {
+function style(line: number, isDense: boolean): uPlot.Series {
   const filter: uPlot.Series.Points.Filter = (plot, _, areAllShown, gaps) => {
     const lone = gaps?.filter(([, end], index) => gaps[index + 1]?.[0] === end) ?? [];
     return areAllShown ? null : lone.map(([, end = 0]) => plot.posToIdx(end, true));
   };
   const stroke = colour(line);
-  return { stroke, width: 1.6, points: { size: 5, space: 24, fill: stroke, filter } };
+  return {
+    stroke,
+    width: isDense ? 1 / devicePixelRatio : 1.6,
+    points: { size: 5, space: 24, fill: stroke, filter },
+  };
 }
 
 function widthOfLabels(_: uPlot, labels: string[] | null): number {
@@ -69,6 +75,8 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
   const [hidden, setHidden] = useState<string[]>([]);
   const [pointer, setPointer] = useState<number>();
   const isShown = (line: Line): boolean => !hidden.includes(line.name);
+  const points = lines.reduce((total, line) => total + line.xs.length, 0);
+  const isDense = points > DENSE_POINTS;
   const write = unit ?? ((value: number) => PLAIN.format(value));
 
   useEffect(() => {
@@ -87,12 +95,15 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
         { ...AXIS, size: 30, space: 90, ...(isTimed && { values: timeLabels }) },
         { ...AXIS, size: widthOfLabels, values: (_, figures) => figures.map(write) },
       ],
-      series: [{}, ...lines.map((line, index) => ({ ...style(index), show: isShown(line) }))],
+      series: [
+        {},
+        ...lines.map((line, index) => ({ ...style(index, isDense), show: isShown(line) })),
+      ],
       hooks: { setCursor: [(it) => setPointer(it.data[0][it.cursor.idx ?? -1])] },
     };
     const drawn = (plot.current = new uPlot(options, undefined, frame.current));
     return () => drawn.destroy();
-  }, [lines.map(isShown).join(), isTimed, size]);
+  }, [lines.map(isShown).join(), isTimed, isDense, size]);
 
   useEffect(() => {
     const tables = lines.map(({ xs, ys }): uPlot.AlignedData => [xs, ys]);
@@ -100,7 +111,6 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
     if (lines.length > 0) plot.current?.setData(uPlot.join(tables, gaps));
   }, [lines, hidden, isTimed, size]);
 
-  const points = lines.reduce((total, line) => total + line.xs.length, 0);
   const summary = `${label}: ${counted(lines.length, "line")}, ${counted(points, "point")}`;
   const toggle = ({ name }: Line): void =>
     setHidden(hidden.includes(name) ? hidden.filter((it) => it !== name) : [...hidden, name]);

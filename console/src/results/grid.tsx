@@ -48,7 +48,7 @@ export function Grid({ label, rows: latest, isLive }: Props): VNode {
   const sample = [...inSight, ...someOf(rows)];
   const columns = [...widen(known, sample)];
   const hasMarks = sample.some((row) => row.mark);
-  const widths = columns.map(([, { width }]) => `calc(${width}ch + 25px)`);
+  const widths = columns.map(([, { width }]) => `calc(${width}ch + 21px)`);
   const gridTemplateColumns = `${hasMarks ? "104px" : ""} ${widths.join(" ")}`;
 
   const onKeyDown = (event: KeyboardEvent): void => {

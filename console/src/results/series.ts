@@ -107,10 +107,15 @@ export function placer({ time, figure, split }: Axes): (row: Row, index: number)
 /** The lowest and highest point of each `grain` of time, and the last of all. */
 function extremes(points: Point[], grain: number): Point[] {
   const kept = new Set(points.slice(-1));
-  for (const near of Map.groupBy(points, ({ x }) => Math.floor(x / grain)).values()) {
-    kept.add(near.reduce((lowest, point) => (point.y < lowest.y ? point : lowest)));
-    kept.add(near.reduce((highest, point) => (point.y > highest.y ? point : highest)));
+  let near: { until: number; lowest: Point; highest: Point } | undefined;
+  for (const point of points) {
+    if (!near || point.x > near.until) {
+      if (near) kept.add(near.lowest).add(near.highest);
+      near = { until: point.x + grain, lowest: point, highest: point };
+    } else if (point.y < near.lowest.y) near.lowest = point;
+    else if (point.y > near.highest.y) near.highest = point;
   }
+  if (near) kept.add(near.lowest).add(near.highest);
   return [...kept].sort((a, b) => a.x - b.x);
 }
 
