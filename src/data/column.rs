@@ -36,6 +36,12 @@ impl Texts {
         &self.text[self.bounds[row]..self.bounds[row + 1]]
     }
 
+    /// The bytes of the string at `row`, which take less checking.
+    #[inline(always)]
+    pub fn bytes(&self, row: usize) -> &[u8] {
+        &self.text.as_bytes()[self.bounds[row]..self.bounds[row + 1]]
+    }
+
     /// Appends a string.
     #[inline(always)]
     pub fn push(&mut self, text: &str) {

@@ -4,6 +4,7 @@
 //! names count without regard to case or order. Hashes are the same on every machine, because they
 //! choose workers and go into origins.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -60,7 +61,7 @@ pub fn same(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
 
 /// Most keys are short enough to compare as two words, which saves a call for each row.
 #[inline(always)]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+pub(super) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
         8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
@@ -98,8 +99,8 @@ pub fn hash_rows(columns: &[Arc<Column>], rows: usize) -> Vec<u64> {
     let mut hashes = vec![0; rows];
     for column in columns {
         match &**column {
-            Column::Text(texts) => (hashes.iter_mut().zip(texts.iter()))
-                .for_each(|(seed, text)| *seed = xxh3_64_with_seed(text.as_bytes(), *seed)),
+            Column::Text(texts) => (hashes.iter_mut().enumerate())
+                .for_each(|(row, seed)| *seed = xxh3_64_with_seed(texts.bytes(row), *seed)),
             _ => (hashes.iter_mut().enumerate())
                 .for_each(|(row, seed)| *seed = hash(column.get(row), *seed)),
         }
@@ -109,15 +110,15 @@ pub fn hash_rows(columns: &[Arc<Column>], rows: usize) -> Vec<u64> {
 
 /// One row's key.
 #[inline]
-pub fn of_row(columns: &[Arc<Column>], row: usize) -> Key {
+pub fn of_row(columns: &[impl Borrow<Column>], row: usize) -> Key {
     match columns {
-        [only] => Key::from_buf([canonical(only.get(row))]),
-        _ => columns.iter().map(|column| canonical(column.get(row))).collect(),
+        [only] => Key::from_buf([canonical(only.borrow().get(row))]),
+        _ => columns.iter().map(|column| canonical(column.borrow().get(row))).collect(),
     }
 }
 
 /// Whether a row has `key`.
 #[inline(always)]
-pub fn row_has(columns: &[Arc<Column>], row: usize, key: &[Value]) -> bool {
-    columns.iter().zip(key).all(|(column, value)| same(column.get(row), value.view()))
+pub fn row_has(columns: &[impl Borrow<Column>], row: usize, key: &[Value]) -> bool {
+    columns.iter().zip(key).all(|(column, value)| same(column.borrow().get(row), value.view()))
 }

@@ -1,5 +1,6 @@
 //! Instants and durations, both counted in ticks of 100 ns.
 
+use std::cell::Cell;
 use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -71,23 +72,42 @@ impl Timestamp {
     }
 
     /// The form in which datetimes are written: `2031-03-09T07:05:00.0000000Z`.
+    #[inline]
     pub fn to_ascii(self) -> [u8; 28] {
-        let (date, ticks) = self.civil();
-        let mut text = *b"0000-00-00T00:00:00.0000000Z";
-        let mut put = |digits: std::ops::Range<usize>, mut number: u32| {
-            for digit in text[digits].iter_mut().rev() {
-                *digit += (number % 10) as u8;
-                number /= 10;
-            }
-        };
-        put(0..4, date.year() as u32);
-        put(5..7, date.month() as u32);
-        put(8..10, date.day() as u32);
-        put(11..13, (ticks / HOUR) as u32);
-        put(14..16, (ticks / MINUTE % 60) as u32);
-        put(17..19, (ticks / SECOND % 60) as u32);
-        put(20..27, (ticks % SECOND) as u32);
+        thread_local! {
+            /// Times that are written in turn mostly share their second.
+            static LAST: Cell<(i64, [u8; 20])> = const { Cell::new((-1, [0; 20])) };
+        }
+        let ticks = self.0.clamp(0, Self::LAST.0);
+        let (second, fraction) = (ticks / SECOND, (ticks % SECOND) as u32);
+        if LAST.get().0 != second {
+            LAST.set((second, self.second_to_ascii()));
+        }
+        let mut text = [b'Z'; 28];
+        text[..20].copy_from_slice(&LAST.get().1);
+        put_digits(&mut text[20..23], fraction / 10_000);
+        put_digits(&mut text[23..27], fraction % 10_000);
         text
+    }
+
+    fn second_to_ascii(self) -> [u8; 20] {
+        let (date, ticks) = self.civil();
+        let mut text = *b"0000-00-00T00:00:00.";
+        put_digits(&mut text[0..4], date.year() as u32);
+        put_digits(&mut text[5..7], date.month() as u32);
+        put_digits(&mut text[8..10], date.day() as u32);
+        put_digits(&mut text[11..13], (ticks / HOUR) as u32);
+        put_digits(&mut text[14..16], (ticks / MINUTE % 60) as u32);
+        put_digits(&mut text[17..19], (ticks / SECOND % 60) as u32);
+        text
+    }
+}
+
+#[inline(always)]
+fn put_digits(digits: &mut [u8], mut number: u32) {
+    for digit in digits.iter_mut().rev() {
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
     }
 }
 

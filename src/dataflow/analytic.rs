@@ -286,7 +286,7 @@ impl Function for Running {
             self.add(total, row, 1);
             rows.push_back(row.clone());
         }
-        self.aggregator.push_result(0, total, column, context)
+        self.aggregator.push_result(0, total.view(), column, context)
     }
 
     fn due(&self, (rows, _): &Self::State) -> Timestamp {

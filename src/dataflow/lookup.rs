@@ -6,33 +6,25 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashTable;
-
 use super::operator::{Site, expand_rows, only};
 use super::{Program, ROWS_PER_TURN, Reason, Reject, Rows};
-use crate::data::key::{self, Key};
-use crate::data::prefetch::{BLOCK, prefetch};
-use crate::data::{Batch, Column, Value};
+use crate::data::{Batch, Column, KeyTable, Type, Value, key};
 use crate::expr::functions::geo::{ShapeIndex, spatial_operands};
-use crate::expr::{BatchRow, Evaluator, Expr};
+use crate::expr::{BatchRow, Context, Evaluator, Expr, Unary};
 use crate::plan::{Lookup, NodeId};
 
 /// The rows of a reference input, found by key or by shape.
 pub(super) struct ReferenceIndex {
+    /// What each row brings, and then what the conditions have had worked out beforehand.
     columns: Vec<Arc<Column>>,
-    table: HashTable<Matches>,
-    /// The rows of each key but its first, key after key.
-    further: Vec<u32>,
+    conditions: Vec<Expr>,
+    keys: KeyTable,
+    /// The rows, key after key.
+    rows: Vec<u32>,
+    /// Where each key's rows start, and then where the last one's end.
+    bounds: Vec<u32>,
     /// The shape of a stream row, and the reference rows' shapes that it must touch to match.
     shapes: Option<(Expr, ShapeIndex)>,
-}
-
-/// The rows of one key. There is usually one, so that takes no second look into memory.
-struct Matches {
-    hash: u64,
-    key: Key,
-    first: u32,
-    further: Range<u32>,
 }
 
 impl ReferenceIndex {
@@ -52,48 +44,53 @@ impl ReferenceIndex {
 
         let hashes = key::hash_rows(&keys, all.len());
         let is_null = |row: usize| keys.iter().any(|key| key.get(row).is_null());
-        let mut rows: Vec<_> =
-            (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
-        let key_of = |row: u32| key::of_row(&keys, row as usize);
-        let order = |a: u32, b: u32| {
-            (hashes[a as usize].cmp(&hashes[b as usize])).then_with(|| key_of(a).cmp(&key_of(b)))
-        };
-        rows.sort_by(|a, b| order(*a, *b));
-        let (mut table, mut further) = (HashTable::new(), Vec::new());
-        for same in rows.chunk_by(|a, b| order(*a, *b).is_eq()) {
-            let (hash, start) = (hashes[same[0] as usize], further.len() as u32);
-            further.extend(&same[1..]);
-            let matches = Matches {
-                hash,
-                key: key_of(same[0]),
-                first: same[0],
-                further: start..further.len() as u32,
-            };
-            table.insert_unique(hash, matches, |matches| matches.hash);
+        let rows: Vec<_> = (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
+        let mut table = KeyTable::new(keys.len(), 0);
+        let mut pairs: Vec<_> = table.insert_rows((&keys, &hashes), &rows).into_iter().zip(rows).collect();
+        pairs.sort_unstable();
+        let mut bounds = vec![0];
+        for same in pairs.chunk_by(|a, b| a.0 == b.0) {
+            bounds.push(bounds[bounds.len() - 1] + same.len() as u32);
         }
+        let rows = pairs.into_iter().map(|(_, row)| row).collect();
 
+        let width = program.plan.width(lookup.input);
+        let conditions = (lookup.conditions.iter())
+            .map(|condition| convert_once(condition, width, &mut all, &program.contexts[id]))
+            .collect();
         let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty())).find_map(|condition| {
-            index_shapes(program, id, condition, program.plan.width(lookup.input), &all)
+            index_shapes(program, id, condition, width, &all)
         });
-        ReferenceIndex { columns: all.columns, table, further, shapes }
+        ReferenceIndex { columns: all.columns, conditions, keys: table, rows, bounds, shapes }
     }
 
-    /// Starts to load what rows with these hashes probably match.
-    fn prefetch(&self, hashes: &[u64]) {
-        hashes.iter().filter_map(|hash| self.table.find(*hash, |_| true)).for_each(prefetch);
-    }
-
+    /// The rows of the key with this number.
     #[inline(always)]
-    fn with_key(&self, hash: u64, keys: &[Arc<Column>], row: usize, found: &mut Vec<u32>) {
-        if let Some(Matches { first, further, .. }) =
-            self.table.find(hash, |own| key::row_has(keys, row, &own.key))
-        {
-            found.push(*first);
-            if !further.is_empty() {
-                found.extend(&self.further[further.start as usize..further.end as usize]);
-            }
+    fn with_key(&self, number: u32) -> &[u32] {
+        match self.bounds.get(number as usize..) {
+            Some([start, end, ..]) => &self.rows[*start as usize..*end as usize],
+            _ => &[],
         }
     }
+}
+
+/// Gives `reference` a column for each number that `condition` makes of one of its values, as it must
+/// if they come from CSV, and has the condition read that. One that can fail is left to each pair.
+fn convert_once(condition: &Expr, stream_width: usize, reference: &mut Batch, context: &Context) -> Expr {
+    condition.replace(&mut |part| {
+        let Expr::Unary(Unary::Cast(Type::Int | Type::Float), operand, _) = part else { return None };
+        matches!(**operand, Expr::Column(at) if at >= stream_width).then_some(())?;
+        let own = part.substitute(|at| Expr::Column(at - stream_width));
+        let (numbers, faults) = Evaluator::new(reference, context).project(&[own]);
+        faults.is_empty().then(|| {
+            reference.columns.extend(numbers.columns);
+            Expr::Column(stream_width + reference.columns.len() - 1)
+        })
+    })
+}
+
+fn is_tested(conditions: &[Expr], column: usize) -> bool {
+    conditions.iter().any(|condition| condition.any(&mut |part| *part == Expr::Column(column)))
 }
 
 /// Indexes the reference side of a condition that holds only for shapes that touch.
@@ -124,17 +121,17 @@ pub(super) fn lookup<'scope>(rows: Rows<'scope>, site: &Site, lookup: &Lookup) -
     let width = site.program.plan.width(lookup.input);
     let keys = lookup.keys.iter().map(|[key, _]| key.clone());
     let columns: Vec<_> = (0..width).map(Expr::Column).chain(keys).collect();
-    let tested =
-        |at: &usize| lookup.conditions.iter().any(|c| c.any(&mut |e| *e == Expr::Column(*at)));
-    let carried: Vec<_> = (0..width).filter(|at| site.live().contains(at) || tested(at)).collect();
+    let needed = |at: &usize| site.live().contains(at) || is_tested(&lookup.conditions, *at);
+    let carried: Vec<_> = (0..width).filter(needed).collect();
     let lookup = Arc::new(lookup.clone());
     expand_rows(rows, site, move |site, batch| {
         let parts = site.program.by_version(site.id, site.select(&batch, &[], &columns));
-        let probe = |(mut batch, index): (Batch, _)| {
+        let probe = |(mut batch, index): (Batch, Arc<ReferenceIndex>)| {
             let keys = batch.columns.split_off(width);
             batch.columns = only(&batch.columns, &carried);
             let (hashes, rows) = (key::hash_rows(&keys, batch.len()), 0..batch.len());
-            Probe { site: site.clone(), lookup: lookup.clone(), index, batch, keys, hashes, rows }
+            let keys = index.keys.find_rows((&keys, &hashes), 0..batch.len() as u32);
+            Probe { site: site.clone(), lookup: lookup.clone(), index, batch, keys, rows }
         };
         let probes: Vec<_> = parts.into_iter().map(probe).collect();
         probes
@@ -149,8 +146,8 @@ struct Probe {
     lookup: Arc<Lookup>,
     index: Arc<ReferenceIndex>,
     batch: Batch,
-    keys: Vec<Arc<Column>>,
-    hashes: Vec<u64>,
+    /// The number of each row's key in the index.
+    keys: Vec<u32>,
     /// Those still to be joined.
     rows: Range<usize>,
 }
@@ -170,20 +167,32 @@ impl Probe {
         let one_each = left.iter().copied().eq(0..self.batch.len() as u32);
         let pairs = if one_each { self.batch.clone() } else { self.batch.take(&left) };
         let mut pairs = pairs.into_children(right.iter().map(|&row| row.into()));
-        pairs.columns.extend(self.index.columns.iter().map(|column| Arc::new(column.take(&right))));
+        let (width, ReferenceIndex { columns, conditions, .. }) = (pairs.columns.len(), &*self.index);
+        let null = Arc::new(Column::Constant(Value::Null));
+        let brought = |(column, wanted): (&Arc<Column>, bool), rows: &[u32]| match wanted {
+            true => Arc::new(column.take(rows)),
+            false => null.clone(),
+        };
+        let tested = (width..).map(|at| is_tested(conditions, at));
+        pairs.columns.extend(columns.iter().zip(tested).map(|column| brought(column, &right)));
 
         let mut evaluator = Evaluator::new(&pairs, self.site.context());
-        self.lookup.conditions.iter().for_each(|condition| evaluator.filter(condition));
+        conditions.iter().for_each(|condition| evaluator.filter(condition));
         let mut unmatched = Batch::default();
         if self.lookup.outer {
             let mut matched = evaluator.rows().map(|pair| left[pair as usize]).peekable();
             let lacks = |row: &u32| std::iter::from_fn(|| matched.next_if_eq(row)).count() == 0;
             let rows: Vec<_> = (first as u32..self.rows.start as u32).filter(lacks).collect();
             unmatched = self.batch.take(&rows).into_children(std::iter::repeat(0));
-            unmatched.columns.resize(pairs.columns.len(), Arc::new(Column::Constant(Value::Null)));
+            unmatched.columns.resize(width + self.lookup.columns.len(), null.clone());
         }
-        let (matched, faults) =
-            evaluator.project(&(0..pairs.columns.len()).map(Expr::Column).collect::<Vec<_>>());
+        // Only now are values fetched, and only those of the pairs that passed.
+        let is_live = |at: usize| self.site.live().contains(&at);
+        let passed: Vec<_> = evaluator.rows().map(|pair| right[pair as usize]).collect();
+        let own = |at| if is_live(at) { Expr::Column(at) } else { Expr::NULL };
+        let (mut matched, faults) = evaluator.project(&(0..width).map(own).collect::<Vec<_>>());
+        let wanted = columns.iter().zip((width..).take(self.lookup.columns.len()).map(is_live));
+        matched.columns.extend(wanted.map(|column| brought(column, &passed)));
         self.site.program.report(
             &pairs,
             faults,
@@ -202,9 +211,7 @@ impl Probe {
             shapes.candidates(shape.view(), &mut near);
             return found.append(&mut near);
         }
-        if row.is_multiple_of(BLOCK) {
-            self.index.prefetch(&self.hashes[row..self.hashes.len().min(row + BLOCK)]);
-        }
-        self.index.with_key(self.hashes[row], &self.keys, row, found);
+        // There is usually one, which a call to copy memory would make slow.
+        self.index.with_key(self.keys[row]).iter().for_each(|row| found.push(*row));
     }
 }

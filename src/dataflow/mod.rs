@@ -13,6 +13,7 @@ mod join;
 mod lookup;
 mod network;
 mod operator;
+mod out;
 mod pattern;
 mod program;
 mod reject;

@@ -94,7 +94,8 @@ pub(super) fn sort<T: Placed>(items: &mut [T]) {
 
 /// Merges what can be merged among sorted things.
 pub(super) fn merge<T: Placed>(mut items: Vec<T>) -> Vec<T> {
-    if !items.iter().any(T::may_merge) {
+    let may_merge = |[a, b]: &[T; 2]| (a.may_merge() || b.may_merge()) && a.place() == b.place();
+    if !items.array_windows().any(may_merge) {
         return items;
     }
     // Those before `kept` are the result so far.

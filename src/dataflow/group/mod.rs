@@ -8,20 +8,26 @@
 //! sliding, snapshot, session:  rows ─────────────── exchange by key ─────────────▶ windows
 //! ```
 
+mod fold;
 mod moving;
 mod panes;
 mod session;
 mod table;
+mod tumbling;
 
 use std::sync::Arc;
 
+use differential_dataflow::AsCollection;
+use timely::dataflow::channels::pact::Pipeline;
+
 use self::moving::{Moving, Schedule};
+use self::tumbling::Tumbling;
 use super::Rows;
-use super::operator::Site;
+use super::operator::{Site, stage};
 use super::shard::{Side, split};
 use super::timeline::{self, Out};
 use crate::data::{Batch, Column, Origin, Timestamp, Value, ValueRef, key};
-use crate::expr::aggregates::{Aggregator, Partial};
+use crate::expr::aggregates::{Aggregator, PartialRef};
 use crate::plan::{Group, Window};
 
 pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> Rows<'scope> {
@@ -30,7 +36,13 @@ pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> R
     let columns = (0..group.keys.len() + group.calls.len()).collect();
     match group.window {
         Window::Hopping { size, hop, offset } => {
-            panes::windows(rows, site, group, results, panes::Grid { size, hop, offset })
+            let grid = fold::Grid { size, hop, offset };
+            let totals = fold::pane_totals(rows, site, group, &results.0, grid);
+            if size <= hop {
+                return stage(totals, Pipeline, site, Tumbling::new(site, results)).as_collection();
+            }
+            let machine = Moving::new(results, size, Schedule::Every(grid));
+            timeline::over(totals, Pipeline, panes::runs, site, columns, machine)
         }
         Window::Sliding(_) | Window::Snapshot => {
             // A window one tick long holds the rows of one instant.
@@ -84,23 +96,23 @@ struct Results(Aggregator);
 
 impl Results {
     #[inline]
-    fn emit(
+    fn emit<'a>(
         &self,
         time: Timestamp,
-        (key, hash): (&[Value], u64),
-        partial: &Partial,
+        (key, hash): (impl Iterator<Item = ValueRef<'a>> + Clone, u64),
+        partial: PartialRef<'_>,
         out: &mut Out,
     ) {
-        let origin = Origin::group(key.first().map_or(ValueRef::Null, Value::view), hash, time);
-        let key = match partial.spelling() {
-            Some(Value::Array(spelling)) => spelling,
-            _ => key,
-        };
+        let origin = Origin::group(key.clone().next().unwrap_or(ValueRef::Null), hash, time);
         let (columns, context) = out.row_in_context(time, origin);
-        columns.iter_mut().zip(key).for_each(|(column, value)| column.push(value.view()));
-        let pushed = columns[key.len()..]
-            .iter_mut()
-            .enumerate()
+        let (keys, results) = columns.split_at_mut(columns.len() - self.0.calls());
+        match partial.spelling() {
+            Some(Value::Array(spelling)) => {
+                keys.iter_mut().zip(&**spelling).for_each(|(to, value)| to.push(value.view()))
+            }
+            _ => keys.iter_mut().zip(key).for_each(|(to, value)| to.push(value)),
+        }
+        let pushed = (results.iter_mut().enumerate())
             .try_for_each(|(index, column)| self.0.push_result(index, partial, column, context));
         if let Err(fault) = pushed {
             out.abandon((time, origin), &fault);

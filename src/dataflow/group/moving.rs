@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use super::Results;
-use super::panes::Grid;
+use super::fold::Grid;
 use crate::data::{Ticks, Timestamp};
 use crate::dataflow::shard::RowRef;
 use crate::dataflow::timeline::{self, Entry, Machine, Out, Owner};
@@ -101,7 +101,7 @@ impl<S: Share> Machine for Moving<S> {
         let Some(oldest) = contents.shares.front().map(S::time) else {
             return contents.next_end = Timestamp::NEVER;
         };
-        self.results.emit(end, (&owner.key, owner.hash), &contents.total, out);
+        self.results.emit(end, (owner.values(), owner.hash), contents.total.view(), out);
         contents.next_end = match self.schedule {
             Schedule::Every(grid) => end.plus(grid.hop),
             Schedule::OnChange => oldest.plus(self.size),

@@ -30,7 +30,7 @@ pub(super) struct Run {
 #[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Open {
     Whole(Partial),
-    Split(Box<(Groups, Partial)>),
+    Split(Box<Groups>),
 }
 
 impl Machine for Sessions {
@@ -55,20 +55,17 @@ impl Machine for Sessions {
             run.cut = start.plus(self.max).max(row.time).round_up(self.max, 0);
             match (self.other_keys, self.results.0.empty(false)) {
                 (0, empty) => Open::Whole(empty),
-                (_, empty) => Open::Split(Box::new((Groups::default(), empty))),
+                (width, empty) => Open::Split(Box::new(Groups::new(width, &empty, 0))),
             }
         });
-        let (keys, inputs) = row.shard.batch.columns.split_at(self.other_keys);
-        let partial = match open {
-            Open::Whole(partial) => partial,
-            Open::Split(split) => {
-                let hash = keys
-                    .iter()
-                    .fold(owner.hash, |seed, column| key::hash(column.get(row.index()), seed));
-                split.0.of_row(hash, keys, row.index(), &split.1)
+        let batch = &row.shard.batch;
+        match open {
+            Open::Whole(partial) => partial.add_keyed_row(&batch.columns, row.index(), 1),
+            Open::Split(groups) => {
+                let hash = (0..self.other_keys).fold(owner.hash, |seed, at| key::hash(row.get(at), seed));
+                groups.add_row(batch, row.index(), hash);
             }
-        };
-        partial.add_keyed_row(inputs, row.index(), 1);
+        }
     }
 
     #[inline(always)]
@@ -79,11 +76,11 @@ impl Machine for Sessions {
     fn wake(&self, run: &mut Run, end: Timestamp, owner: &Owner, out: &mut Out) {
         match run.open.take() {
             Some(Open::Whole(partial)) => {
-                self.results.emit(end, (&owner.key, owner.hash), &partial, out)
+                self.results.emit(end, (owner.values(), owner.hash), partial.view(), out)
             }
-            Some(Open::Split(split)) => split.0.all.iter().for_each(|group| {
-                let key = [&owner.key[..], &group.key[..]].concat();
-                self.results.emit(end, (&key, group.hash), &group.partial, out);
+            Some(Open::Split(groups)) => (0..groups.len()).for_each(|group| {
+                let key = owner.values().chain(groups.key(group));
+                self.results.emit(end, (key, groups.hash(group)), groups.partial(group), out);
             }),
             None => {}
         }
@@ -105,8 +102,8 @@ impl Machine for Sessions {
 
     fn weight(&self, run: &Run) -> usize {
         match &run.open {
-            Some(Open::Whole(partial)) => partial.weight(),
-            Some(Open::Split(split)) => split.0.weight(),
+            Some(Open::Whole(partial)) => partial.view().weight(),
+            Some(Open::Split(groups)) => groups.weight(),
             None => 0,
         }
     }

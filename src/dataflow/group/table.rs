@@ -1,124 +1,134 @@
 //! The groups of one pane or session, each with its partial aggregates.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use crate::data::key::{self, Key};
-use crate::data::prefetch::{BLOCK, WORTHWHILE, prefetch};
-use crate::data::{Column, order_by_cmp};
-use crate::expr::aggregates::Partial;
+use crate::data::{Batch, Column, KeyTable, Keyed, ValueRef, order_by_cmp};
+use crate::expr::aggregates::{Partial, PartialRef, Partials};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Group {
-    pub(super) hash: u64,
-    pub(super) key: Key,
-    pub(super) partial: Partial,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<Group>", into = "Vec<Group>")]
+/// Groups numbered from 0, in order of first appearance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Groups {
-    index: HashTable<u32>,
-    /// In order of first appearance.
-    pub(super) all: Vec<Group>,
+    keys: KeyTable,
+    partials: Partials,
 }
 
 impl Groups {
-    pub(super) fn with_capacity(groups: usize) -> Groups {
-        Groups { index: HashTable::with_capacity(groups), all: Vec::with_capacity(groups) }
+    /// No groups, with room for `groups` that have `width` keys and start as `empty`.
+    pub(super) fn new(width: usize, empty: &Partial, groups: usize) -> Groups {
+        Groups { keys: KeyTable::new(width, groups), partials: Partials::new(empty, groups) }
     }
 
-    /// The partial of the group that a row belongs to; `empty` if it is the first of it.
+    /// No groups, for the same keys and aggregates as these.
+    pub(super) fn fresh(&self) -> Groups {
+        Groups { keys: KeyTable::new(self.columns().len(), 0), partials: self.partials.fresh() }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.keys.keyed().1.len()
+    }
+
+    /// The keys, each in the row of its group's number.
     #[inline(always)]
-    pub(super) fn of_row(
-        &mut self,
-        hash: u64,
-        keys: &[Arc<Column>],
-        row: usize,
-        empty: &Partial,
-    ) -> &mut Partial {
-        let at = match self
-            .index
-            .find(hash, |at| key::row_has(keys, row, &self.all[*at as usize].key))
-        {
-            Some(at) => *at as usize,
-            None => self.add(Group { hash, key: key::of_row(keys, row), partial: empty.clone() }),
-        };
-        &mut self.all[at].partial
+    pub(super) fn columns(&self) -> &[Column] {
+        self.keys.keyed().0
     }
 
-    /// Adds each of `other`'s partials to that of the same group here.
-    pub(super) fn merge(&mut self, other: &Groups) {
-        for block in other.all.chunks(BLOCK) {
-            prefetch_groups(block.iter().map(|group| (&*self, group.hash)));
-            for group in block {
-                match self.index.find(group.hash, |at| self.all[*at as usize].key == group.key) {
-                    Some(at) => self.all[*at as usize].partial.merge(&group.partial, 1),
-                    None => _ = self.add(group.clone()),
-                }
-            }
+    #[inline(always)]
+    pub(super) fn key(&self, group: usize) -> impl Iterator<Item = ValueRef<'_>> + Clone {
+        self.columns().iter().map(move |column| column.get(group))
+    }
+
+    #[inline(always)]
+    pub(super) fn hash(&self, group: usize) -> u64 {
+        self.keys.keyed().1[group]
+    }
+
+    #[inline(always)]
+    pub(super) fn partial(&self, group: usize) -> PartialRef<'_> {
+        self.partials.get(group)
+    }
+
+    /// Whether a group here has the key of one of `other`'s.
+    pub(super) fn same_key(&self, group: usize, other: &Groups, others: usize) -> bool {
+        self.keys.has(group, other.columns(), others)
+    }
+
+    /// Adds `rows` of a batch of the aggregator's inputs to their groups.
+    pub(super) fn add_rows(&mut self, keyed: Keyed<'_, Arc<Column>>, inputs: &Batch, rows: &[u32]) {
+        let groups = self.keys.insert_rows(keyed, rows);
+        self.partials.grow(self.len());
+        self.partials.add_rows((rows, &groups), &inputs.columns, &inputs.diffs);
+    }
+
+    /// Adds one row, whose columns are the keys and then the aggregator's inputs.
+    pub(super) fn add_row(&mut self, batch: &Batch, row: usize, hash: u64) {
+        let (keys, inputs) = batch.columns.split_at(self.columns().len());
+        let group = self.keys.insert(keys, row, hash);
+        self.partials.grow(self.len());
+        self.partials.add_rows((&[row as u32], &[group]), inputs, &batch.diffs);
+    }
+
+    /// Adds each of `other`'s partials to that of the same group here, and gives their numbers.
+    pub(super) fn merge(&mut self, other: &Groups) -> Vec<u32> {
+        self.merge_some(other, &(0..other.len() as u32).collect::<Vec<_>>())
+    }
+
+    /// As [`Self::merge`], for some of `other`'s groups.
+    pub(super) fn merge_some(&mut self, other: &Groups, groups: &[u32]) -> Vec<u32> {
+        let numbers = self.keys.insert_rows(other.keys.keyed(), groups);
+        for (&own, &others) in numbers.iter().zip(groups) {
+            self.partials.merge(own as usize, other.partial(others as usize));
         }
+        numbers
+    }
+
+    /// The numbers here of those of `other`'s groups that are here too.
+    pub(super) fn shared_with(&mut self, other: &Groups) -> Vec<u32> {
+        self.keys.complete_index();
+        let mut numbers = self.keys.find_rows(other.keys.keyed(), 0..other.len() as u32);
+        numbers.retain(|number| *number != KeyTable::ABSENT);
+        numbers
     }
 
     /// Gives back room that was set aside in vain.
     pub(super) fn shrink(&mut self) {
-        if self.all.capacity() > 2 * self.all.len() {
-            self.all.shrink_to_fit();
+        if self.keys.is_sparse() {
+            let mut compact = self.fresh();
+            compact.merge(self);
+            *self = compact;
         }
+    }
+
+    /// Roughly how much memory one group takes.
+    pub(super) fn group_bytes(&self, group: usize) -> usize {
+        self.key(group).map(ValueRef::bytes).sum::<usize>() + self.partial(group).bytes()
     }
 
     /// Roughly how much memory this takes.
     pub(super) fn bytes(&self) -> usize {
-        self.all.iter().map(|group| size_of::<Key>() + group.partial.bytes()).sum()
+        size_of::<Groups>() + (0..self.len()).map(|group| self.group_bytes(group)).sum::<usize>()
     }
 
     /// Roughly how many values this holds, judged by the first group.
     pub(super) fn weight(&self) -> usize {
-        self.all.len() + self.all.first().map_or(0, |group| group.partial.weight())
-    }
-
-    #[inline(always)]
-    fn add(&mut self, group: Group) -> usize {
-        let at = self.all.len();
-        self.index.insert_unique(group.hash, at as u32, |at| self.all[*at as usize].hash);
-        self.all.push(group);
-        at
-    }
-}
-
-/// Starts to load the groups that these hashes probably stand for in these tables.
-#[inline(always)]
-pub(super) fn prefetch_groups<'a>(wanted: impl Iterator<Item = (&'a Groups, u64)>) {
-    let mut groups = SmallVec::<[&Group; BLOCK]>::new();
-    for (table, hash) in wanted.filter(|(table, _)| table.all.len() >= WORTHWHILE) {
-        if let Some(at) = table.index.find(hash, |_| true) {
-            prefetch(&table.all[*at as usize]);
-            groups.push(&table.all[*at as usize]);
-        }
-    }
-    groups.iter().for_each(|group| group.partial.prefetch());
-}
-
-impl From<Vec<Group>> for Groups {
-    fn from(all: Vec<Group>) -> Groups {
-        let mut groups = Groups::with_capacity(all.len());
-        all.into_iter().for_each(|group| _ = groups.add(group));
-        groups
-    }
-}
-
-impl From<Groups> for Vec<Group> {
-    fn from(groups: Groups) -> Vec<Group> {
-        groups.all
+        self.len() + if self.len() > 0 { self.partial(0).weight() } else { 0 }
     }
 }
 
 impl Ord for Groups {
-    fn cmp(&self, other: &Groups) -> std::cmp::Ordering {
-        self.all.cmp(&other.all)
+    fn cmp(&self, other: &Groups) -> Ordering {
+        let of_group = |group| {
+            let keys = self.key(group).zip(other.key(group)).map(|(a, b)| a.total_cmp(b));
+            keys.fold(Ordering::Equal, Ordering::then)
+                .then_with(|| self.partial(group).cmp(&other.partial(group)))
+        };
+        self.len().cmp(&other.len()).then_with(|| {
+            (0..self.len()).map(of_group).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        })
     }
 }
 

@@ -20,13 +20,13 @@ use timely::dataflow::channels::pact::ParallelizationContract;
 
 use self::lines::Lines;
 use super::operator::{Holding, Site, Stage, stage};
-use super::sequencer::{Placed, Sequencer, net_changes};
+pub(super) use super::out::Out;
+use super::sequencer::{Placed, Sequencer};
 use super::shard::{self, RowRef, Shard};
 use super::{Epoch, Place, ROWS_PER_TURN, Revision, Rows};
 use crate::data::key::Key;
 use crate::data::prefetch::{BLOCK, prefetch};
-use crate::data::{Batch, BatchBuilder, Column, Diff, Origin, Ticks, Timestamp, Value};
-use crate::expr::{Context, Fault};
+use crate::data::{Batch, Origin, Ticks, Timestamp, Value, ValueRef};
 
 /// A row or a partial aggregate on the timeline of a key.
 pub(super) trait Entry: Placed + Clone + 'static {
@@ -43,6 +43,13 @@ pub(super) trait Entry: Placed + Clone + 'static {
 pub(super) struct Owner {
     pub(super) key: Key,
     pub(super) hash: u64,
+}
+
+impl Owner {
+    #[inline(always)]
+    pub(super) fn values(&self) -> impl Iterator<Item = ValueRef<'_>> + Clone {
+        self.key.iter().map(Value::view)
+    }
 }
 
 /// What an operator does with one key's entries, given in order.
@@ -123,51 +130,6 @@ pub(super) fn prefetch_ends<T>(queue: &VecDeque<T>) {
     queue.front().into_iter().chain(queue.back()).for_each(prefetch);
 }
 
-/// Where a machine puts its rows.
-pub(super) struct Out {
-    site: Site,
-    rows: BatchBuilder,
-    /// -1 while the past is replayed as it was, to take back what it gave; 0 while it is
-    /// replayed only for its state.
-    diff: Diff,
-}
-
-impl Out {
-    /// Begins a row. One value must be pushed to each column returned.
-    #[inline(always)]
-    pub(super) fn row(&mut self, time: Timestamp, origin: Origin) -> &mut [Column] {
-        self.rows.row(time, origin, self.diff)
-    }
-
-    /// As [`Self::row`], with what is needed to compute its values.
-    #[inline(always)]
-    pub(super) fn row_in_context(
-        &mut self,
-        time: Timestamp,
-        origin: Origin,
-    ) -> (&mut [Column], &Context) {
-        (self.rows.row(time, origin, self.diff), self.site.context())
-    }
-
-    /// Sets aside what would have been a row.
-    pub(super) fn reject(&self, place: Place, fault: &Fault) {
-        if self.diff != 0 {
-            self.site.reject(place, self.diff, fault);
-        }
-    }
-
-    /// Sets aside the row begun last.
-    pub(super) fn abandon(&mut self, place: Place, fault: &Fault) {
-        self.rows.abandon_row();
-        self.reject(place, fault);
-    }
-
-    #[inline(always)]
-    pub(super) fn context(&self) -> &Context {
-        self.site.context()
-    }
-}
-
 /// Runs `machine` on rows that were [split](shard::split) by key. It gives the `columns` listed of
 /// the node's rows; the others are NULL.
 pub(super) fn over_rows<'scope, M: Machine<Entry = RowRef>>(
@@ -194,8 +156,7 @@ pub(super) fn over<'scope, C: Container, M: Machine>(
         waiting: Sequencer::new(),
         released: None,
         lines: Lines::new(machine, site.program.revision != Revision::None),
-        out: Out { site: site.clone(), rows: BatchBuilder::new(columns.len(), 0), diff: 1 },
-        columns,
+        out: Out::new(site, columns),
         entry_bytes: 0,
     };
     stage(stream, pact, site, timeline).as_collection()
@@ -208,7 +169,6 @@ struct Timeline<C, M: Machine> {
     released: Option<std::vec::IntoIter<M::Entry>>,
     lines: Lines<M>,
     out: Out,
-    columns: Vec<usize>,
     /// The average of recent entries.
     entry_bytes: usize,
 }
@@ -225,10 +185,7 @@ impl<C, M: Machine> Timeline<C, M> {
         let late = entries.partition_point(|entry| entry.place() < from.place());
         if late > 0 {
             self.lines.correct(entries.drain(..late), from.watermark, &mut self.out);
-            let replayed = [self.out.rows.finish()];
-            let changed: Vec<_> =
-                net_changes(&replayed).iter().map(|(_, row)| *row as u32).collect();
-            output.push(self.widen(replayed[0].take(&changed)));
+            output.push(self.out.take_net());
         }
         entries.into_iter()
     }
@@ -243,7 +200,7 @@ impl<C, M: Machine> Timeline<C, M> {
                 .map_or(end, |time| end.min((time, Origin::default())));
             let mut due =
                 entries.as_slice().partition_point(|entry| stop == end || entry.time() < stop.0);
-            while due > 0 && self.out.rows.len() < ROWS_PER_TURN {
+            while due > 0 && self.out.len() < ROWS_PER_TURN {
                 let count = due.min(BLOCK);
                 self.lines.prefetch(&entries.as_slice()[..count]);
                 entries.take(count).for_each(|entry| self.lines.take(entry, &mut self.out));
@@ -253,20 +210,10 @@ impl<C, M: Machine> Timeline<C, M> {
                 stop = entries.as_slice()[0].place();
             }
             self.lines.wake_before(stop.0, &mut self.out);
-            if stop == end || self.out.rows.len() >= ROWS_PER_TURN {
+            if stop == end || self.out.len() >= ROWS_PER_TURN {
                 return stop;
             }
         }
-    }
-
-    fn widen(&self, mut batch: Batch) -> Batch {
-        let site = &self.out.site;
-        let mut columns =
-            vec![Column::Constant(Value::Null).into(); site.program.plan.width(site.id)];
-        self.columns.iter().zip(batch.columns).for_each(|(at, column)| columns[*at] = column);
-        batch.columns = columns;
-        site.count(&batch);
-        batch
     }
 }
 
@@ -290,10 +237,7 @@ impl<C: Container, M: Machine> Stage for Timeline<C, M> {
     fn advance(&mut self, from: Epoch, goal: Epoch, output: &mut Vec<Batch>) -> Epoch {
         let mut entries = self.released.take().unwrap_or_else(|| self.release(from, goal, output));
         let reached = self.run(&mut entries, goal.place());
-        if !self.out.rows.is_empty() {
-            let rows = self.out.rows.finish();
-            output.push(self.widen(rows));
-        }
+        output.extend(self.out.take());
         if reached < goal.place() {
             self.released = Some(entries);
             return from.max(from.at(reached));
@@ -307,16 +251,11 @@ impl<C: Container, M: Machine> Stage for Timeline<C, M> {
     }
 
     fn review(&mut self) -> Holding {
-        let mut silent = Out {
-            site: self.out.site.clone(),
-            rows: BatchBuilder::new(self.columns.len(), 0),
-            diff: 0,
-        };
         let waiting = Holding {
             rows: self.waiting.held(),
             bytes: self.waiting.held() * self.entry_bytes,
             ..Holding::NOTHING
         };
-        waiting + self.lines.review(self.entry_bytes, &mut silent)
+        waiting + self.lines.review(self.entry_bytes, &mut self.out.silent())
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::bag::Bag;
 use super::exact::ExactSum;
-use super::partial::{Partial, State, Sum};
+use super::partial::{Partial, PartialRef};
+use super::state::{State, Sum};
 use super::{Aggregate, AggregateCall, ranked};
 use crate::data::{Column, Value, ValueRef, key};
 use crate::diagnostic::Span;
@@ -40,11 +41,17 @@ impl Aggregator {
         &self.inputs
     }
 
+    /// How many results there are.
+    #[inline]
+    pub fn calls(&self) -> usize {
+        self.calls.len()
+    }
+
     /// The partial of no rows. Only a `reversible` one can have rows taken back.
     pub fn empty(&self, reversible: bool) -> Partial {
         let fresh = |state: &State| match state {
             State::Least(_) | State::Greatest(_) if reversible => State::All(Bag::default()),
-            _ => state.clone(),
+            _ => state.emptied(),
         };
         Partial { rows: 0, states: self.empty.iter().map(fresh).collect(), spellings: None }
     }
@@ -54,7 +61,7 @@ impl Aggregator {
     pub fn push_result(
         &self,
         index: usize,
-        partial: &Partial,
+        partial: PartialRef<'_>,
         column: &mut Column,
         context: &Context,
     ) -> Result<(), Fault> {
@@ -132,7 +139,7 @@ fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Valu
 
 fn least(state: &State) -> &Value {
     match state {
-        State::All(bag) if let Some((value, _)) = bag.entries().next() => value,
+        State::All(bag) if let Some(value) = bag.least() => value,
         State::Least(value) => value,
         _ => &Value::Null,
     }
@@ -141,12 +148,7 @@ fn least(state: &State) -> &Value {
 #[inline]
 fn greatest(state: &State) -> &Value {
     match state {
-        State::All(bag)
-            if bag.distinct() > 0
-                && let Some((value, _)) = bag.entries().next_back() =>
-        {
-            value
-        }
+        State::All(bag) if let Some(value) = bag.greatest() => value,
         State::Greatest(value) => value,
         _ => &Value::Null,
     }

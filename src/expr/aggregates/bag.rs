@@ -78,7 +78,17 @@ impl Bag {
         self.runs.iter().map(|run| run.count).sum()
     }
 
-    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &(Value, i64)> {
+    #[inline]
+    pub(super) fn least(&self) -> Option<&Value> {
+        self.runs.first()?.entries.first().map(|entry| &entry.0)
+    }
+
+    #[inline]
+    pub(super) fn greatest(&self) -> Option<&Value> {
+        self.runs.last()?.entries.last().map(|entry| &entry.0)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &(Value, i64)> {
         self.runs.iter().flat_map(|run| &run.entries)
     }
 

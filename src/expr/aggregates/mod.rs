@@ -4,13 +4,16 @@ mod aggregator;
 mod bag;
 mod exact;
 mod partial;
+mod partials;
 mod ranked;
 mod registry;
+mod state;
 
 use std::sync::Arc;
 
 pub use aggregator::Aggregator;
-pub use partial::Partial;
+pub use partial::{Partial, PartialRef};
+pub use partials::Partials;
 pub use registry::{AGGREGATES, Definition, Written};
 
 use super::{Context, Expr, Fault};

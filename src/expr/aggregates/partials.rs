@@ -1,0 +1,111 @@
+//! The partials of many groups, side by side in one allocation and updated a column at a time.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::bag::Bag;
+use super::partial::{Partial, PartialRef};
+use super::state::State;
+use crate::data::{Column, Diff, ValueRef};
+
+/// A [`Partial`] for each of the groups numbered from 0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Partials {
+    /// The states of a group that has no rows.
+    empty: Vec<State>,
+    rows: Vec<i64>,
+    /// Group after group.
+    states: Vec<State>,
+    /// As far as the last group that has any.
+    spellings: Vec<Bag>,
+}
+
+impl Partials {
+    /// No groups, with room for `groups` that start as `empty`.
+    pub fn new(empty: &Partial, groups: usize) -> Partials {
+        Partials::of(empty.states.to_vec(), groups)
+    }
+
+    /// No groups, for the same aggregates as these.
+    pub fn fresh(&self) -> Partials {
+        Partials::of(self.empty.clone(), 0)
+    }
+
+    fn of(empty: Vec<State>, groups: usize) -> Partials {
+        let states = Vec::with_capacity(groups * empty.len());
+        Partials { empty, rows: Vec::with_capacity(groups), states, spellings: Vec::new() }
+    }
+
+    /// Adds groups with no rows until there are so many.
+    pub fn grow(&mut self, groups: usize) {
+        for _ in self.rows.len()..groups {
+            self.empty.iter().for_each(|state| self.states.push(state.emptied()));
+        }
+        self.rows.resize(groups, 0);
+    }
+
+    /// One group's partial.
+    #[inline(always)]
+    pub fn get(&self, group: usize) -> PartialRef<'_> {
+        let states = &self.states[group * self.empty.len()..][..self.empty.len()];
+        PartialRef { rows: self.rows[group], states, spellings: self.spellings.get(group) }
+    }
+
+    /// As [`Partial::add_keyed_row`], for each of `rows` and the group beside it.
+    pub fn add_rows(
+        &mut self,
+        (rows, groups): (&[u32], &[u32]),
+        inputs: &[Arc<Column>],
+        diffs: &[Diff],
+    ) {
+        let width = self.empty.len();
+        let changes = || {
+            let pairs = rows.iter().zip(groups);
+            pairs.map(|(&row, &group)| (row as usize, group as usize, diffs[row as usize].into()))
+        };
+        changes().for_each(|(_, group, diff): (_, _, i64)| self.rows[group] += diff);
+        for (at, input) in inputs.iter().enumerate().take(width) {
+            // A loop for each type of number, so that none of them tests the type of each value.
+            macro_rules! add_each {
+                ($row:ident => $value:expr) => {
+                    for ($row, group, diff) in changes() {
+                        self.states[group * width + at].add($value, diff);
+                    }
+                };
+            }
+            match &**input {
+                Column::Float(floats) => add_each!(row => ValueRef::Float(floats[row])),
+                Column::Int(ints) => add_each!(row => ValueRef::Int(ints[row])),
+                column => add_each!(row => column.get(row)),
+            }
+        }
+        let Some(spellings) = inputs.get(width) else { return };
+        for (row, group, diff) in changes().filter(|(row, ..)| !spellings.get(*row).is_null()) {
+            self.spellings_of(group).add(spellings.get(row), diff);
+        }
+    }
+
+    /// Adds `other` to a group's partial. The group may be the first that is not there yet.
+    #[inline]
+    pub fn merge(&mut self, group: usize, other: PartialRef<'_>) {
+        if group == self.rows.len() {
+            self.rows.push(other.rows);
+            self.states.extend_from_slice(other.states);
+        } else {
+            self.rows[group] += other.rows;
+            let states = self.states[group * self.empty.len()..].iter_mut();
+            states.zip(other.states).for_each(|(own, other)| own.merge(other, 1));
+        }
+        if let Some(spellings) = other.spellings {
+            self.spellings_of(group).merge(spellings, 1);
+        }
+    }
+
+    fn spellings_of(&mut self, group: usize) -> &mut Bag {
+        if self.spellings.len() <= group {
+            self.spellings.resize_with(group + 1, Bag::default);
+        }
+        &mut self.spellings[group]
+    }
+}
