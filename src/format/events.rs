@@ -45,6 +45,16 @@ impl Events {
         self.missing[column].push(self.positions.len() as u32);
     }
 
+    /// Notes that the event being decoded lacks those of `columns` that it has not filled.
+    #[inline]
+    pub(super) fn fill_lacking(&mut self, columns: &[usize]) {
+        for &column in columns {
+            if self.columns[column].stored() == self.positions.len() {
+                self.lacks(column);
+            }
+        }
+    }
+
     /// Drops the values of an event that was not finished.
     pub(super) fn abandon_row(&mut self) {
         self.columns.iter_mut().for_each(|column| column.truncate(self.positions.len()));

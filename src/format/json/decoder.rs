@@ -13,13 +13,17 @@ pub struct Decoder {
     wanted: Wanted,
     /// For each column, the first that has the same path. Only that one is decoded into.
     firsts: Vec<usize>,
+    /// The columns that are decoded into.
+    filled: Vec<usize>,
 }
 
 impl Decoder {
     pub fn new(paths: &[Vec<Name>]) -> Decoder {
         let (mut parser, mut wanted) = (Parser::default(), Wanted::default());
         let firsts = paths.iter().zip(0..).map(|(path, at)| parser.want(&mut wanted, path, at));
-        Decoder { firsts: firsts.collect(), parser, templates: Templates::default(), wanted }
+        let firsts: Vec<_> = firsts.collect();
+        let filled = (0..paths.len()).filter(|column| firsts[*column] == *column).collect();
+        Decoder { firsts, filled, parser, templates: Templates::new(&wanted), wanted }
     }
 
     pub fn decode(
@@ -60,7 +64,8 @@ impl Decoder {
                 stop => return stop,
             };
             let stretch = (window.position + at as u64, until - at);
-            let length = self.templates.decode(text.from(at), stretch, &mut self.parser, events);
+            let parser = (&mut self.parser, &self.filled[..]);
+            let length = self.templates.decode(text.from(at), stretch, parser, events);
             if length > 0 {
                 at += length;
             } else if let Some(end) = self.parse(framing, window, at, events) {
@@ -82,16 +87,10 @@ impl Decoder {
     ) -> Option<usize> {
         let (text, position) = (&window.bytes[start..], window.position + start as u64);
         if text.starts_with(b"{") {
-            self.parser.trace = self.templates.have_room().then(Vec::new);
-            let parsed = self.parser.parse(text, Target::event(&self.wanted), &mut events.columns);
-            let trace = self.parser.trace.take();
-            match parsed {
+            match self.parser.parse(text, Target::event(&self.wanted), &mut events.columns) {
                 Ok(length) => {
-                    let lacking = self.fill_lacking(events, trace.is_some());
+                    events.fill_lacking(&self.filled);
                     events.positions.push(position);
-                    if let Some(trace) = trace {
-                        self.templates.learn(&text[..length], trace, lacking);
-                    }
                     return Some(start + length);
                 }
                 Err(flaw) => {
@@ -107,18 +106,6 @@ impl Decoder {
         let end = framing.end_of_event(window.bytes, start).or(last)?;
         events.bad.push((position, reason(&window.bytes[start..end])));
         Some(end)
-    }
-
-    /// Gives NULL to the columns that the event did not fill, and lists them if asked to.
-    fn fill_lacking(&self, events: &mut Events, listed: bool) -> Vec<usize> {
-        let mut lacking = Vec::new();
-        for (column, &first) in self.firsts.iter().enumerate() {
-            if column == first && events.columns[column].stored() == events.positions.len() {
-                events.lacks(column);
-                lacking.extend(listed.then_some(column));
-            }
-        }
-        lacking
     }
 }
 
@@ -144,10 +131,13 @@ mod tests {
             let (mut bytes, paths) = (samples::json(random), samples::paths(random));
             samples::damage(random, &mut bytes);
             let (framing, body) = Framing::of(&bytes, true);
-            let [fast, slow] = [Templates::default(), Templates::unused()].map(|templates| {
+            let [fast, slow] = [false, true].map(|parser_only| {
                 let mut events = Events::with_capacity(paths.len(), 0);
                 let window = Window { bytes: &bytes, position: 0, complete: true };
-                let mut decoder = Decoder { templates, ..Decoder::new(&paths) };
+                let mut decoder = Decoder::new(&paths);
+                if parser_only {
+ decoder.templates = Templates::unused();
+}
                 decoder.decode(&framing, window, body, bytes.len(), &mut events);
                 (samples::rows(&events), events.bad)
             });

@@ -123,7 +123,7 @@ fn end_of_nested_array(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 #[inline(always)]
-fn is_separator(byte: u8) -> bool {
+pub fn is_separator(byte: u8) -> bool {
     // 0x1E begins each record of a JSON text sequence, and 0x1A ends some files from Windows.
     matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b']' | 0x1e | 0x1a)
 }

@@ -108,10 +108,16 @@ impl Keys {
         entry.get().1.clone()
     }
 
-    /// Starts afresh if too much has piled up, as it does when keys are themselves data.
+    /// Whether too much has piled up, as it does when keys are themselves data.
+    #[inline]
+    pub fn is_overfull(&self) -> bool {
+        self.spellings.len().max(self.shape_fields) > REMEMBERED
+    }
+
+    /// Starts afresh if it is overfull.
     #[inline]
     pub fn trim(&mut self) {
-        if self.spellings.len().max(self.shape_fields) > REMEMBERED {
+        if self.is_overfull() {
             self.spellings.clear();
             self.by_spelling.clear();
             self.folded.retain(|_, folded| *folded < self.pinned);

@@ -3,7 +3,6 @@
 mod decoder;
 mod framing;
 mod keys;
-mod number;
 mod parse;
 mod recover;
 mod template;

@@ -93,7 +93,7 @@ fn syntax_reason(error: &JiterError, text: &[u8]) -> String {
 }
 
 /// The fields wanted at and below one place in an event.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Wanted {
     column: Option<usize>,
     /// By the folded number of their key.
@@ -139,23 +139,15 @@ impl<'a> Target<'a> {
         Target { wanted: Some(wanted), usage: Use { column: wanted.column, kept: false }, depth: 0 }
     }
 
+    /// A member of this object or, with no key, an element of this array.
     #[inline]
-    fn inside(self, key: Option<Key>) -> Target<'a> {
+    pub fn inside(self, key: Option<Key>) -> Target<'a> {
         let wanted = self.wanted.zip(key).and_then(|(wanted, key)| {
             wanted.fields.iter().find(|(own, _)| *own == key.folded).map(|(_, field)| field)
         });
         let usage = Use { column: wanted.and_then(|field| field.column), kept: self.usage.any() };
         Target { wanted, usage, depth: self.depth + 1 }
     }
-}
-
-/// One thing that a parse did, outside any array.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    /// Read a value other than an object, at this depth.
-    Value(Use, usize),
-    /// Made a record of the values kept last.
-    Record(Use, Shape),
 }
 
 /// The state that parses share.
@@ -167,8 +159,6 @@ pub struct Parser {
     /// The values of the records and arrays that are being built.
     kept: Vec<Value>,
     tape: Vec<u8>,
-    /// When present, takes each action with the bytes that it read.
-    pub trace: Option<Vec<(std::ops::Range<usize>, Action)>>,
 }
 
 impl Parser {
@@ -186,6 +176,12 @@ impl Parser {
             wanted = &mut wanted.fields[at].1;
         }
         *wanted.column.get_or_insert(column)
+    }
+
+    /// The key spelt `name`, to look for among those wanted.
+    pub fn key(&mut self, name: &str) -> Key {
+        self.keys.trim();
+        self.keys.key(name)
     }
 
     /// Forgets what a failed parse left behind.
@@ -228,6 +224,13 @@ impl Parser {
         self.deliver_owned(Record::new(shape, values).into(), usage, columns);
     }
 
+    /// Makes an array of the `count` values kept last, and sends it where it is used.
+    #[inline]
+    pub fn deliver_array(&mut self, count: usize, usage: Use, columns: &mut [Column]) {
+        let array = Value::Array(self.kept.drain(self.kept.len() - count..).collect());
+        self.deliver_owned(array, usage, columns);
+    }
+
     #[inline(always)]
     fn deliver_owned(&mut self, value: Value, usage: Use, columns: &mut [Column]) {
         match usage {
@@ -245,15 +248,11 @@ impl Parser {
         target: Target,
         columns: &mut [Column],
     ) -> Result<(), Box<Flaw>> {
-        let start = jiter.current_index();
         match peek {
             Peek::Object | Peek::Array if target.depth >= DEEPEST => Err(Flaw::TooDeep)?,
-            Peek::Object => return self.object(jiter, target, columns),
+            Peek::Object => self.object(jiter, target, columns)?,
             Peek::Array => self.array(jiter, target, columns)?,
             _ => self.deliver(scalar(jiter, peek)?, target.usage, columns),
-        }
-        if let Some(trace) = &mut self.trace {
-            trace.push((start..jiter.current_index(), Action::Value(target.usage, target.depth)));
         }
         Ok(())
     }
@@ -277,10 +276,6 @@ impl Parser {
         }
         if target.usage.any() {
             let shape = self.keys.shape(&self.open[first..]);
-            if let Some(trace) = &mut self.trace {
-                let end = jiter.current_index();
-                trace.push((end..end, Action::Record(target.usage, shape.clone())));
-            }
             self.deliver_record(shape, target.usage, columns);
         }
         self.open.truncate(first);
@@ -293,16 +288,14 @@ impl Parser {
         target: Target,
         columns: &mut [Column],
     ) -> Result<(), Box<Flaw>> {
-        let (first, trace) = (self.kept.len(), self.trace.take());
+        let first = self.kept.len();
         let mut next = jiter.known_array()?;
         while let Some(peek) = next {
             self.value(jiter, peek, target.inside(None), columns)?;
             next = jiter.array_step()?;
         }
-        self.trace = trace;
         if target.usage.any() {
-            let array = Value::Array(self.kept.drain(first..).collect());
-            self.deliver_owned(array, target.usage, columns);
+            self.deliver_array(self.kept.len() - first, target.usage, columns);
         }
         Ok(())
     }
