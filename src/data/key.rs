@@ -61,7 +61,7 @@ pub fn same(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
 
 /// Most keys are short enough to compare as two words, which saves a call for each row.
 #[inline(always)]
-pub(super) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
         8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),

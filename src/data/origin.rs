@@ -55,6 +55,12 @@ impl Origin {
         Origin { position: GROUPED | place >> 1, branch: hash.wrapping_add_signed(end.0) }
     }
 
+    /// Two bigints that sort as origins do.
+    #[inline]
+    pub fn sortable(self) -> [i64; 2] {
+        [self.position, self.branch].map(|bits| (bits ^ 1 << 63) as i64)
+    }
+
     /// This origin of another query's row, marked so that it is not taken for an event's here.
     pub fn derived(self) -> Origin {
         Origin { position: self.position | GROUPED, ..self }

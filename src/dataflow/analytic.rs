@@ -264,7 +264,7 @@ struct Running {
 
 impl Running {
     fn add(&self, total: &mut Partial, row: &RowRef, diff: i64) {
-        total.add_row(&row.shard.batch.columns, row.index(), diff);
+        total.add_row(&row.shard.batch, row.index(), diff);
     }
 }
 

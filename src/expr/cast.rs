@@ -17,7 +17,31 @@ pub enum Number {
 
 impl Number {
     /// The number that `text` spells, with spaces around it allowed.
+    #[inline]
     pub fn parse(text: &str) -> Option<Number> {
+        Number::parse_short(text.as_bytes()).or_else(|| Number::parse_any(text))
+    }
+
+    /// Reads a few digits with perhaps a point among them, which is what CSV mostly holds.
+    #[inline(always)]
+    fn parse_short(text: &[u8]) -> Option<Number> {
+        const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+        if !(1..=8).contains(&text.len()) || !text[0].is_ascii_digit() {
+            return None;
+        }
+        let (mut digits, mut places) = (0, None);
+        for (at, byte) in text.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+                b'.' if places.is_none() => places = Some(text.len() - 1 - at),
+                _ => return None,
+            }
+        }
+        // Both sides are exact, so the division rounds correctly.
+        Some(places.map_or(Number::Int(digits), |at| Number::Float(digits as f64 / POWERS[at])))
+    }
+
+    fn parse_any(text: &str) -> Option<Number> {
         let text = text.trim();
         text.parse().map(Number::Int).ok().or_else(|| {
             fast_float2::parse(text).ok().filter(|f: &f64| f.is_finite()).map(Number::Float)

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::cast::Number;
 use super::operators::may_spell_number;
-use super::records::RecordMaker;
+use super::records::{FieldFinder, RecordMaker};
 use super::{Arithmetic, BatchRow, Comparison, Context, Expr, Fault, Unary, cast};
-use crate::data::{Batch, Column, Type, Value, ValueRef};
+use crate::data::{Batch, Column, Texts, Type, Value, ValueRef, key};
 
 /// The first fault of each row that failed, by its index in the batch.
 pub type Faults = BTreeMap<u32, Fault>;
@@ -40,9 +41,13 @@ impl<'a> Evaluator<'a> {
             }));
         }
         let (mut kept, mut count) = (vec![0; self.len()], 0);
-        for at in 0..kept.len() {
+        let mut judge = |at: usize, passes: bool| {
             kept[count] = self.row(at);
-            count += usize::from(matches!(outcomes.get(at), ValueRef::Bit(true)));
+            count += usize::from(passes);
+        };
+        match &*outcomes {
+            Column::Bit(bits) => bits.iter().enumerate().for_each(|(at, bit)| judge(at, *bit)),
+            _ => (0..self.len()).for_each(|at| judge(at, matches!(outcomes.get(at), ValueRef::Bit(true)))),
         }
         kept.truncate(count);
         if !self.faults.is_empty() {
@@ -101,14 +106,21 @@ impl<'a> Evaluator<'a> {
             }
             Expr::Arithmetic(op, pair, _) => {
                 let (a, b) = (self.column(&pair[0]), self.column(&pair[1]));
-                arithmetic(*op, &a, &b, len)
+                let [x, y] = operands(&a, &b);
+                arithmetic(*op, &x, &y, len)
                     .unwrap_or_else(|| self.lift(expr, |at| op.apply(a.get(at), b.get(at))))
             }
             Expr::Compare(op, pair, _) => {
                 let (a, b) = (self.column(&pair[0]), self.column(&pair[1]));
-                compare(*op, &a, &b, len).unwrap_or_else(|| {
+                let [x, y] = operands(&a, &b);
+                compare(*op, &x, &y, len).unwrap_or_else(|| {
                     self.lift(expr, |at| op.apply(a.get(at), b.get(at), context).map(Into::into))
                 })
+            }
+            Expr::Field(record, name, _) => {
+                let records = self.column(record);
+                let mut finder = FieldFinder::new(name);
+                (0..len).map(|at| finder.find(records.get(at))).collect()
             }
             Expr::Call(function, ..) => self.strict(expr, |values| function.call(values, context)),
             Expr::Record(record) => {
@@ -180,18 +192,39 @@ fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
         (Unary::Cast(Type::Time), Column::Text(texts)) => {
             try_map(texts.iter(), context.dates.parser()).map(Column::Time)
         }
-        (Unary::Cast(Type::Float), Column::Text(texts)) => {
-            let plain =
-                |text| fast_float2::parse(text).ok().filter(|float: &f64| float.is_normal());
-            let float =
-                |text| plain(text).or_else(|| cast::Number::parse(text).map(cast::Number::float));
-            try_map(texts.iter(), float).map(Column::Float)
+        (Unary::Cast(Type::Float) | Unary::Orderable, Column::Text(texts)) => {
+            try_map(texts.iter(), |text| Number::parse(text).map(Number::float)).map(Column::Float)
         }
+        (Unary::Number, Column::Text(texts)) => numbers(texts),
         (Unary::Cast(Type::Float) | Unary::TryCast(Type::Float), Column::Int(ints)) => {
             Some(Column::Float(ints.iter().map(|int| *int as f64).collect()))
         }
         _ => None,
     }
+}
+
+/// The numbers that these texts spell, if they all do.
+fn numbers(texts: &Texts) -> Option<Column> {
+    let mut numbers = Column::with_capacity(texts.iter().len());
+    for text in texts.iter() {
+        match Number::parse(text)? {
+            Number::Int(int) => numbers.push(ValueRef::Int(int)),
+            Number::Float(float) => numbers.push(ValueRef::Float(float)),
+        }
+    }
+    Some(numbers)
+}
+
+/// Text that is computed with or compared to numbers stands for the numbers that it spells.
+fn operands(a: &Arc<Column>, b: &Arc<Column>) -> [Arc<Column>; 2] {
+    let converted = |own: &Arc<Column>, other: &Column| match (&**own, other) {
+        (
+            Column::Text(texts),
+            Column::Int(_) | Column::Float(_) | Column::Constant(Value::Int(_) | Value::Float(_)),
+        ) => numbers(texts).map_or_else(|| own.clone(), Arc::new),
+        _ => own.clone(),
+    };
+    [converted(a, b), converted(b, a)]
 }
 
 fn arithmetic(op: Arithmetic, a: &Column, b: &Column, len: usize) -> Option<Column> {
@@ -206,6 +239,12 @@ fn arithmetic(op: Arithmetic, a: &Column, b: &Column, len: usize) -> Option<Colu
 fn compare(op: Comparison, a: &Column, b: &Column, len: usize) -> Option<Column> {
     fn each<T: PartialOrd>(op: Comparison, a: &[T], b: &[T]) -> Column {
         Column::Bit(a.iter().zip(b).map(|(a, b)| op.holds(a < b, a > b)).collect())
+    }
+    if let (Column::Text(texts), Column::Constant(Value::Text(text))) = (a, b)
+        && matches!(op, Comparison::Equal | Comparison::NotEqual)
+    {
+        let same = |row| key::same_bytes(texts.bytes(row), text.as_bytes());
+        return Some(Column::Bit((0..len).map(|row| same(row) == (op == Comparison::Equal)).collect()));
     }
     match ints(a, len).zip(ints(b, len)) {
         Some((a, b)) => Some(each(op, &a, &b)),

@@ -105,8 +105,6 @@ pub enum Expr {
     Field(Box<Expr>, Name, Mention),
     /// A record made of named values and of the fields of other records.
     Record(RecordExpr),
-    /// An array of the values.
-    Array(Vec<Expr>),
     /// An operator with one operand.
     Unary(Unary, Box<Expr>, Span),
     /// `+ - * / % & | ^`.
@@ -155,7 +153,7 @@ impl Expr {
             Expr::Field(operand, ..) | Expr::Unary(_, operand, _) => vec![operand],
             Expr::Record(record) => record.items().iter().map(|item| &item.value).collect(),
             Expr::Arithmetic(_, pair, _) | Expr::Compare(_, pair, _) => pair.iter().collect(),
-            Expr::Array(all) | Expr::And(all, _) | Expr::Or(all, _) => all.iter().collect(),
+            Expr::And(all, _) | Expr::Or(all, _) => all.iter().collect(),
             Expr::Coalesce(all) | Expr::Call(_, all, _) => all.iter().collect(),
             Expr::Case(arms, otherwise, _) => arms.iter().flatten().chain([&**otherwise]).collect(),
         }
@@ -166,7 +164,6 @@ impl Expr {
         let mut all = |exprs: &[Expr]| exprs.iter().map(&mut change).collect::<Vec<_>>();
         match self {
             Expr::Literal(_) | Expr::Column(_) | Expr::Timestamp | Expr::Origin => self.clone(),
-            Expr::Array(exprs) => Expr::Array(all(exprs)),
             Expr::And(exprs, span) => Expr::And(all(exprs), *span),
             Expr::Or(exprs, span) => Expr::Or(all(exprs), *span),
             Expr::Coalesce(exprs) => Expr::Coalesce(all(exprs)),

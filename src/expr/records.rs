@@ -62,6 +62,30 @@ impl RecordExpr {
     }
 }
 
+/// Finds one field in many records, searching their names only when the shape changes.
+pub(super) struct FieldFinder<'a> {
+    name: &'a str,
+    last: Option<(&'a Shape, Option<usize>)>,
+}
+
+impl<'a> FieldFinder<'a> {
+    pub(super) fn new(name: &'a str) -> FieldFinder<'a> {
+        FieldFinder { name, last: None }
+    }
+
+    /// As [`ValueRef::field`].
+    #[inline]
+    pub(super) fn find(&mut self, value: ValueRef<'a>) -> ValueRef<'a> {
+        let ValueRef::Record(record) = value else { return ValueRef::Null };
+        let shape = record.shape();
+        let at = match self.last {
+            Some((last, at)) if Arc::ptr_eq(last, shape) => at,
+            _ => self.last.insert((shape, shape.iter().position(|own| same_name(own, self.name)))).1,
+        };
+        at.map_or(ValueRef::Null, |at| record.values()[at].view())
+    }
+}
+
 /// Makes the records of one [`RecordExpr`], working out their shape only when it changes.
 #[derive(Default)]
 pub(super) struct RecordMaker {

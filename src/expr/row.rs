@@ -61,20 +61,13 @@ impl Expr {
             Expr::Literal(value) => Ok(value.clone()),
             Expr::Column(index) => Ok(row.column(*index).to_value()),
             Expr::Timestamp => Ok(Value::Time(row.place().0)),
-            Expr::Origin => {
-                let Origin { position, branch } = row.place().1;
-                let sortable = |bits: u64| Value::Int((bits ^ 1 << 63) as i64);
-                Ok(Value::Array([sortable(position), sortable(branch)].into()))
-            }
+            Expr::Origin => Ok(Value::Array(row.place().1.sortable().map(Value::Int).into())),
             Expr::Field(record, name, _) => {
                 Ok(record.operand(row, context)?.view().field(name).to_value())
             }
             Expr::Record(record) => {
                 let values = record.items().iter().map(|item| &item.value);
                 with_operands(values, row, context, |v| Ok(RecordMaker::default().make(record, v)))
-            }
-            Expr::Array(all) => {
-                all.iter().map(|e| e.eval(row, context)).collect::<Result<_, _>>().map(Value::Array)
             }
             Expr::Unary(op, x, _) => op.apply(x.operand(row, context)?.view(), context),
             Expr::Arithmetic(op, pair, _) => {

@@ -14,6 +14,35 @@ pub fn find_special(bytes: &[u8], mut at: usize, other: u8) -> usize {
     skip(bytes, at, |byte| byte != b'"' && byte != other && byte >= b' ')
 }
 
+/// [`find_special`] for one field after another. The first bytes are tested once for them all.
+pub struct Specials<'a> {
+    bytes: &'a [u8],
+    other: u8,
+    found: u64,
+}
+
+impl<'a> Specials<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8], other: u8) -> Specials<'a> {
+        let first = bytes.first_chunk::<{ 4 * BLOCK }>().map_or(&[][..], |first| first.as_chunks().0);
+        let found = first.iter().rfold(0, |all, block| all << BLOCK | u64::from(special(block, other)));
+        Specials { bytes, other, found }
+    }
+
+    /// `at` must be past the place found last.
+    #[inline(always)]
+    pub fn find(&mut self, at: usize) -> usize {
+        while self.found != 0 {
+            let next = self.found.trailing_zeros() as usize;
+            self.found &= self.found - 1;
+            if next >= at {
+                return next;
+            }
+        }
+        find_special(self.bytes, at, self.other)
+    }
+}
+
 /// The first place at or after `at` whose byte is not `skipped`, or else the length.
 #[inline(always)]
 pub fn skip(bytes: &[u8], mut at: usize, skipped: impl Fn(u8) -> bool) -> usize {

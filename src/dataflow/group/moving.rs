@@ -21,7 +21,7 @@ pub(super) trait Share: Entry + PartialEq {
 impl Share for RowRef {
     #[inline(always)]
     fn add_to(&self, total: &mut Partial, sign: i64) {
-        total.add_keyed_row(&self.shard.batch.columns, self.index(), sign);
+        total.add_keyed_row(&self.shard.batch, self.index(), sign);
     }
 }
 

@@ -61,7 +61,7 @@ impl Groups {
     pub(super) fn add_rows(&mut self, keyed: Keyed<'_, Arc<Column>>, inputs: &Batch, rows: &[u32]) {
         let groups = self.keys.insert_rows(keyed, rows);
         self.partials.grow(self.len());
-        self.partials.add_rows((rows, &groups), &inputs.columns, &inputs.diffs);
+        self.partials.add_rows((rows, &groups), &inputs.columns, inputs);
     }
 
     /// Adds one row, whose columns are the keys and then the aggregator's inputs.
@@ -69,7 +69,7 @@ impl Groups {
         let (keys, inputs) = batch.columns.split_at(self.columns().len());
         let group = self.keys.insert(keys, row, hash);
         self.partials.grow(self.len());
-        self.partials.add_rows((&[row as u32], &[group]), inputs, &batch.diffs);
+        self.partials.add_rows((&[row as u32], &[group]), inputs, batch);
     }
 
     /// Adds each of `other`'s partials to that of the same group here, and gives their numbers.

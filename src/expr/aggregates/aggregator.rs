@@ -1,15 +1,15 @@
 //! From a query's aggregate calls to the state that they share, and from that state to results.
 
-use std::sync::Arc;
-
 use super::bag::Bag;
+use super::distinct::Distinct;
 use super::exact::ExactSum;
+use super::ranked::Ranked;
 use super::partial::{Partial, PartialRef};
 use super::state::{State, Sum};
 use super::{Aggregate, AggregateCall, ranked};
-use crate::data::{Column, Value, ValueRef, key};
+use crate::data::{Column, Value, ValueRef};
 use crate::diagnostic::Span;
-use crate::expr::{Context, Expr, Fault, Scalar, cast};
+use crate::expr::{Context, Expr, Fault, cast};
 
 /// The aggregates of one operator. Calls that need the same state of the same value share it.
 pub struct Aggregator {
@@ -22,7 +22,7 @@ pub struct Aggregator {
 impl Aggregator {
     /// Plans the state for `calls`.
     pub fn new(calls: &[AggregateCall]) -> Aggregator {
-        let mut needs: Vec<(State, Expr)> = Vec::new();
+        let mut needs: Vec<(State, Vec<Expr>)> = Vec::new();
         let mut index_of = |need| {
             needs.iter().position(|known| *known == need).unwrap_or_else(|| {
                 needs.push(need);
@@ -32,8 +32,8 @@ impl Aggregator {
         let calls = (calls.iter())
             .map(|call| (call.function.clone(), need(call).map(&mut index_of), call.span))
             .collect();
-        let (empty, inputs) = needs.into_iter().unzip();
-        Aggregator { calls, inputs, empty }
+        let (empty, inputs): (_, Vec<_>) = needs.into_iter().unzip();
+        Aggregator { calls, inputs: inputs.concat(), empty }
     }
 
     /// What to evaluate on each row, to give to [`Partial::add_row`].
@@ -49,11 +49,8 @@ impl Aggregator {
 
     /// The partial of no rows. Only a `reversible` one can have rows taken back.
     pub fn empty(&self, reversible: bool) -> Partial {
-        let fresh = |state: &State| match state {
-            State::Least(_) | State::Greatest(_) if reversible => State::All(Bag::default()),
-            _ => state.emptied(),
-        };
-        Partial { rows: 0, states: self.empty.iter().map(fresh).collect(), spellings: None }
+        let states = self.empty.iter().map(|state| state.emptied(reversible)).collect();
+        Partial { rows: 0, states, spellings: None }
     }
 
     /// Appends the result of call number `index` for the rows of `partial`.
@@ -82,34 +79,22 @@ impl Aggregator {
 }
 
 /// The empty state that a call needs, and what goes into it.
-fn need(call: &AggregateCall) -> Option<(State, Expr)> {
-    let (value, all) = (call.argument.clone(), State::All(Bag::default()));
-    Some(match call.function {
+fn need(call: &AggregateCall) -> Option<(State, Vec<Expr>)> {
+    let state = match call.function {
         Aggregate::CountRows => return None,
-        Aggregate::Count => (State::Count(0), value),
-        Aggregate::CountDistinct => (all, Expr::Call(Arc::new(Canonical), vec![value], call.span)),
-        Aggregate::Sum | Aggregate::Avg => (State::Sum(Sum::default()), value),
-        Aggregate::Spread { .. } => (State::Spread(Box::default()), value),
-        Aggregate::Min => (State::Least(Value::Null), value),
-        Aggregate::Max => (State::Greatest(Value::Null), value),
-        Aggregate::Percentile { .. } => (all, value),
-        Aggregate::TopOne => (State::Least(Value::Null), ranked::entry(call)),
-        Aggregate::Collect | Aggregate::CollectTop(_) | Aggregate::Supplied(_) => {
-            (all, ranked::entry(call))
+        Aggregate::Count => State::Count(0),
+        Aggregate::CountDistinct => State::Distinct(Distinct::default()),
+        Aggregate::Sum | Aggregate::Avg => State::Sum(Sum::default()),
+        Aggregate::Spread { .. } => State::Spread(Box::default()),
+        Aggregate::Min => State::Least(Value::Null),
+        Aggregate::Max => State::Greatest(Value::Null),
+        Aggregate::Percentile { .. } => State::All(Bag::default()),
+        Aggregate::TopOne | Aggregate::Collect | Aggregate::CollectTop(_) | Aggregate::Supplied(_) => {
+            let (ranked, inputs) = Ranked::of(call);
+            return Some((State::Ranked(ranked), inputs));
         }
-    })
-}
-
-struct Canonical;
-
-impl Scalar for Canonical {
-    fn name(&self) -> &str {
-        "DISTINCT"
-    }
-
-    fn call(&self, arguments: &[ValueRef<'_>], _: &Context) -> Result<Value, Fault> {
-        Ok(key::canonical(arguments[0]))
-    }
+    };
+    Some((state, vec![call.argument.clone()]))
 }
 
 fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Value, Fault> {
@@ -120,18 +105,18 @@ fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Valu
         (Aggregate::Spread { sample, root }, State::Spread(sums)) => {
             spread(&sums.0, &sums.1, *sample, *root)?
         }
-        (Aggregate::TopOne, _) => ranked::value(least(state)),
-        (Aggregate::CountDistinct, State::All(bag)) => Value::Int(bag.distinct() as i64),
-        (_, State::All(bag)) if bag.distinct() == 0 => Value::Null,
+        (_, State::Distinct(values)) => Value::Int(values.len() as i64),
+        _ if state.is_zero() => Value::Null,
         (Aggregate::Percentile { fraction, continuous, descending }, State::All(bag)) => {
             percentile(bag, *fraction, *continuous, *descending)?
         }
-        (Aggregate::Collect, State::All(bag)) => {
-            Value::Array(bag.values().map(ranked::value).collect())
+        (Aggregate::TopOne, State::Ranked(rows)) => rows.entries.least().map(ranked::value).into(),
+        (Aggregate::Collect, State::Ranked(rows)) => {
+            Value::Array(rows.entries.values().map(ranked::value).collect())
         }
-        (Aggregate::CollectTop(count), State::All(bag)) => ranked::top(bag, *count),
-        (Aggregate::Supplied(reducer), State::All(bag)) => {
-            ranked::reduce(bag, &**reducer, context)?
+        (Aggregate::CollectTop(count), State::Ranked(rows)) => ranked::top(&rows.entries, *count),
+        (Aggregate::Supplied(reducer), State::Ranked(rows)) => {
+            ranked::reduce(&rows.entries, &**reducer, context)?
         }
         _ => unreachable!("{function:?} does not keep {state:?}"),
     })

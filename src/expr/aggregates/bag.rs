@@ -55,6 +55,16 @@ impl Bag {
         }
     }
 
+    /// Drops the greatest value, however often it is there.
+    pub(super) fn remove_greatest(&mut self) {
+        let Some(run) = self.runs.last_mut() else { return };
+        run.count -= run.entries.pop().map_or(0, |entry| entry.1);
+        self.distinct -= 1;
+        if run.entries.is_empty() {
+            self.runs.pop();
+        }
+    }
+
     /// Adds `other`, or subtracts it if `sign` is -1.
     pub(super) fn merge(&mut self, other: &Bag, sign: i64) {
         other.entries().for_each(|(value, count)| self.add(value.view(), sign * count));

@@ -2,6 +2,7 @@
 
 mod aggregator;
 mod bag;
+mod distinct;
 mod exact;
 mod partial;
 mod partials;

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::bag::Bag;
 use super::state::State;
 use crate::data::prefetch::prefetch;
-use crate::data::{Column, Value};
+use crate::data::{Batch, Column, Value};
 
 /// The state of all of a query's aggregates for one set of rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,21 +32,24 @@ pub struct PartialRef<'a> {
 }
 
 impl Partial {
-    /// Adds a row, or takes it back if `diff` is -1. `inputs` holds the aggregator's inputs.
+    /// Adds a row, or takes it back if `diff` is -1. The batch's columns start with the aggregator's
+    /// inputs. Gives those that follow them.
     #[inline(always)]
-    pub fn add_row(&mut self, inputs: &[Arc<Column>], row: usize, diff: i64) {
+    pub fn add_row<'a>(&mut self, batch: &'a Batch, row: usize, diff: i64) -> &'a [Arc<Column>] {
         self.rows += diff;
-        for (state, input) in self.states.iter_mut().zip(inputs) {
-            state.add(input.get(row), diff);
+        let mut inputs = &batch.columns[..];
+        for state in &mut self.states {
+            state.add_row(inputs, batch, row, diff);
+            inputs = &inputs[state.width()..];
         }
+        inputs
     }
 
     /// As [`Self::add_row`], where one more column after the inputs, if it is there, holds the
     /// spelling of each row's keys or NULL.
     #[inline(always)]
-    pub fn add_keyed_row(&mut self, inputs: &[Arc<Column>], row: usize, diff: i64) {
-        self.add_row(inputs, row, diff);
-        if let Some(spelling) = inputs.get(self.states.len()).map(|column| column.get(row))
+    pub fn add_keyed_row(&mut self, batch: &Batch, row: usize, diff: i64) {
+        if let Some(spelling) = self.add_row(batch, row, diff).first().map(|column| column.get(row))
             && !spelling.is_null()
         {
             self.spellings.get_or_insert_default().add(spelling, diff);
@@ -104,17 +107,13 @@ impl<'a> PartialRef<'a> {
 
     /// Roughly how many values this holds.
     pub fn weight(self) -> usize {
-        let weight = |state: &State| if let State::All(bag) = state { bag.distinct() } else { 0 };
-        1 + self.states.iter().map(weight).sum::<usize>()
+        1 + self.states.iter().map(|state| state.held().0).sum::<usize>()
     }
 
-    /// Roughly how much memory this takes, judging each bag by its first value.
+    /// Roughly how much memory this takes, judging each state by one of its values.
     pub fn bytes(self) -> usize {
-        let held = |state: &State| match state {
-            State::All(bag) => {
-                bag.distinct() * bag.least().map_or(0, |value| value.view().bytes() + 16)
-            }
-            State::Least(value) | State::Greatest(value) => value.view().bytes(),
+        let held = |state: &State| match state.held() {
+            (count, Some(value)) => count.max(1) * (value.view().bytes() + 16),
             _ => 0,
         };
         size_of::<i64>() + size_of_val(self.states) + self.states.iter().map(held).sum::<usize>()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::bag::Bag;
 use super::partial::{Partial, PartialRef};
 use super::state::State;
-use crate::data::{Column, Diff, ValueRef};
+use crate::data::{Batch, Column, ValueRef};
 
 /// A [`Partial`] for each of the groups numbered from 0.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Partials {
     /// Adds groups with no rows until there are so many.
     pub fn grow(&mut self, groups: usize) {
         for _ in self.rows.len()..groups {
-            self.empty.iter().for_each(|state| self.states.push(state.emptied()));
+            self.empty.iter().for_each(|state| self.states.push(state.emptied(false)));
         }
         self.rows.resize(groups, 0);
     }
@@ -52,20 +52,21 @@ impl Partials {
         PartialRef { rows: self.rows[group], states, spellings: self.spellings.get(group) }
     }
 
-    /// As [`Partial::add_keyed_row`], for each of `rows` and the group beside it.
+    /// As [`Partial::add_keyed_row`], for each of `rows` and the group beside it. `inputs` are
+    /// the columns of `batch` from the aggregator's first input on.
     pub fn add_rows(
         &mut self,
         (rows, groups): (&[u32], &[u32]),
-        inputs: &[Arc<Column>],
-        diffs: &[Diff],
+        mut inputs: &[Arc<Column>],
+        batch: &Batch,
     ) {
-        let width = self.empty.len();
+        let (width, diffs) = (self.empty.len(), &batch.diffs[..]);
         let changes = || {
             let pairs = rows.iter().zip(groups);
             pairs.map(|(&row, &group)| (row as usize, group as usize, diffs[row as usize].into()))
         };
         changes().for_each(|(_, group, diff): (_, _, i64)| self.rows[group] += diff);
-        for (at, input) in inputs.iter().enumerate().take(width) {
+        for (at, kind) in self.empty.iter().enumerate() {
             // A loop for each type of number, so that none of them tests the type of each value.
             macro_rules! add_each {
                 ($row:ident => $value:expr) => {
@@ -74,13 +75,17 @@ impl Partials {
                     }
                 };
             }
-            match &**input {
+            match &*inputs[0] {
+                _ if matches!(kind, State::Ranked(_)) => changes().for_each(|(row, group, diff)| {
+                    self.states[group * width + at].add_row(inputs, batch, row, diff)
+                }),
                 Column::Float(floats) => add_each!(row => ValueRef::Float(floats[row])),
                 Column::Int(ints) => add_each!(row => ValueRef::Int(ints[row])),
                 column => add_each!(row => column.get(row)),
             }
+            inputs = &inputs[kind.width()..];
         }
-        let Some(spellings) = inputs.get(width) else { return };
+        let Some(spellings) = inputs.first() else { return };
         for (row, group, diff) in changes().filter(|(row, ..)| !spellings.get(*row).is_null()) {
             self.spellings_of(group).add(spellings.get(row), diff);
         }

@@ -1,66 +1,171 @@
 //! The aggregates that care about the order of rows.
 //!
-//! Each row becomes one array, `[sort keys..., time, origin, value]`, whose plain order is the
-//! order wanted. So these aggregates keep the same kinds of state as `MIN` and the percentiles.
+//! A row that is kept becomes one array, `[sort keys..., time, origin, value]`, whose plain order is
+//! the order wanted. Where no row can be taken back, one that cannot be among the first is dropped
+//! before its array is made.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::bag::Bag;
-use super::{AggregateCall, Reducer};
-use crate::data::{Record, Shape, Value, ValueRef};
+use super::{Aggregate, AggregateCall, Reducer};
+use crate::data::{Array, Column, Origin, Record, Shape, Timestamp, Value, ValueRef, key};
 use crate::expr::{Context, Expr, Fault, Scalar};
 
-/// The entry of a row for `call`.
-pub(super) fn entry(call: &AggregateCall) -> Expr {
-    let keys = call.order.iter().map(|key| {
-        Expr::Call(
-            Arc::new(SortKey { descending: key.descending }),
-            vec![key.value.clone()],
-            call.span,
-        )
-    });
-    let rest = [Expr::Timestamp, Expr::Origin, call.argument.clone()];
-    Expr::Array(keys.chain(rest).collect())
+/// The parts of an entry that tell its place: the time, and the two halves of the origin.
+const PLACE: usize = 3;
+
+/// The entries of some rows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Ranked {
+    /// How many parts the sort keys take.
+    keys: u32,
+    /// Whether all that tie with an entry are kept if it is.
+    ties: bool,
+    /// The greatest rank that is kept.
+    most: usize,
+    /// The entry of that rank, once there is one.
+    bar: Option<Array>,
+    pub(super) entries: Box<Bag>,
 }
 
-/// Makes a value that sorts as its argument does, or the other way round, with `1` and `1.0` tied.
-struct SortKey {
-    descending: bool,
+impl Ranked {
+    /// The state of no rows for `call`, and what goes into it.
+    pub(super) fn of(call: &AggregateCall) -> (Ranked, Vec<Expr>) {
+        let mut inputs = Vec::new();
+        for key in &call.order {
+            let parts: &[_] = if key.descending { &[Part::Type, Part::Reversed] } else { &[Part::Whole] };
+            let part = |part: &Part| Expr::Call(Arc::new(*part), vec![key.value.clone()], call.span);
+            inputs.extend(parts.iter().map(part));
+        }
+        let (most, ties) = match call.function {
+            Aggregate::TopOne => (1, false),
+            Aggregate::CollectTop(count) => (count, true),
+            _ => (usize::MAX, true),
+        };
+        let ranked = Ranked { keys: inputs.len() as u32, ties, most, bar: None, entries: Box::default() };
+        inputs.push(call.argument.clone());
+        (ranked, inputs)
+    }
+
+    /// A state of no rows for the same call. A `reversible` one keeps every entry.
+    pub(super) fn emptied(&self, reversible: bool) -> Ranked {
+        let most = if reversible { usize::MAX } else { self.most };
+        Ranked { most, bar: None, entries: Box::default(), ..*self }
+    }
+
+    /// How many inputs it takes.
+    #[inline(always)]
+    pub(super) fn width(&self) -> usize {
+        self.keys as usize + 1
+    }
+
+    pub(super) fn add(&mut self, inputs: &[Arc<Column>], row: usize, place: (Timestamp, Origin), diff: i64) {
+        let (keys, value) = inputs.split_at(self.keys as usize);
+        let keys = || keys.iter().map(|column| column.get(row));
+        if self.bar.as_ref().is_some_and(|bar| compare(keys(), bar).is_gt()) {
+            return;
+        }
+        let [position, branch] = place.1.sortable().map(ValueRef::Int);
+        let rest = [ValueRef::Time(place.0), position, branch, value[0].get(row)];
+        let entry: Array = keys().chain(rest).map(ValueRef::to_value).collect();
+        self.entries.add(ValueRef::Array(&entry), diff);
+        self.trim();
+    }
+
+    /// Adds `other`, or subtracts it if `sign` is -1.
+    pub(super) fn merge(&mut self, other: &Ranked, sign: i64) {
+        self.entries.merge(&other.entries, sign);
+        self.trim();
+    }
+
+    fn trim(&mut self) {
+        if self.entries.distinct() < self.most {
+            return;
+        }
+        let Some(Value::Array(bar)) = self.entries.nth(self.most as i64 - 1).cloned() else { return };
+        let deciding = self.keys as usize + if self.ties { 0 } else { PLACE };
+        let is_behind = |entry: &Value| {
+            matches!(entry, Value::Array(parts) if parts[..deciding] > bar[..deciding])
+        };
+        while self.entries.greatest().is_some_and(is_behind) {
+            self.entries.remove_greatest();
+        }
+        self.bar = Some(bar);
+    }
 }
 
-impl Scalar for SortKey {
+#[inline(always)]
+fn compare<'a>(keys: impl Iterator<Item = ValueRef<'a>>, entry: &[Value]) -> Ordering {
+    let mut orders = keys.zip(entry).map(|(key, own)| key.total_cmp(own.view()));
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// What an entry holds of a sort key. `1` and `1.0` tie.
+#[derive(Clone, Copy)]
+enum Part {
+    /// A value that sorts as the key does.
+    Whole,
+    /// The key's type, in the opposite order.
+    Type,
+    /// A value that sorts the other way round among those of its type.
+    Reversed,
+}
+
+impl Scalar for Part {
     fn name(&self) -> &str {
-        if self.descending { "DESC" } else { "ASC" }
+        ["ASC", "DESC TYPE", "DESC"][*self as usize]
     }
 
     fn call(&self, arguments: &[ValueRef<'_>], _: &Context) -> Result<Value, Fault> {
-        let key = crate::data::key::canonical(arguments[0]);
-        Ok(if self.descending { reversed(key) } else { key })
+        Ok(match (self, arguments[0]) {
+            (Part::Whole, key) => tied(key),
+            (Part::Type, ValueRef::Text(_)) => Value::Int(0),
+            (Part::Type, ValueRef::Time(_)) => Value::Int(1),
+            (Part::Type, ValueRef::Int(_) | ValueRef::Float(_)) => Value::Int(2),
+            (Part::Type, ValueRef::Bit(_)) => Value::Int(3),
+            (Part::Type, _) => Value::Int(4),
+            (Part::Reversed, key) => reversed(key),
+        })
     }
 }
 
-/// An array of the key's type and content, both turned round.
-fn reversed(key: Value) -> Value {
-    let pair = |rank: i64, content: Value| Value::Array([Value::Int(rank), content].into());
+/// The one value for all that tie with `key`. Numbers are floats wherever that loses nothing, so
+/// that their column stays typed.
+#[inline]
+fn tied(key: ValueRef<'_>) -> Value {
+    const EXACT: u64 = 1 << 53;
+    match key {
+        ValueRef::Int(int) if int.unsigned_abs() < EXACT => Value::Float(int as f64),
+        // Adding zero takes the sign off a zero.
+        ValueRef::Float(float) if float.abs() < EXACT as f64 => Value::Float(float + 0.0),
+        _ => key::canonical(key),
+    }
+}
+
+#[inline]
+fn reversed(key: ValueRef<'_>) -> Value {
     match key {
         // The closing 0 puts a text after those that it is the start of.
-        Value::Text(text) => {
+        ValueRef::Text(text) => {
             let units = text.encode_utf16().map(|unit| -1 - i64::from(unit)).chain([0]);
-            pair(0, Value::Array(units.map(Value::Int).collect()))
+            Value::Array(units.map(Value::Int).collect())
         }
-        Value::Time(time) => pair(1, Value::Int(-time.0)),
-        Value::Int(int) => {
-            pair(2, int.checked_neg().map_or(Value::Float(-(int as f64)), Value::Int))
+        ValueRef::Time(time) => Value::Int(-time.0),
+        ValueRef::Int(int) => {
+            tied(int.checked_neg().map_or(ValueRef::Float(-(int as f64)), ValueRef::Int))
         }
-        Value::Float(float) => pair(2, Value::Float(-float)),
-        Value::Bit(bit) => pair(3, Value::Bit(!bit)),
-        _ => pair(4, Value::Null),
+        ValueRef::Float(float) => tied(ValueRef::Float(-float)),
+        ValueRef::Bit(bit) => Value::Bit(!bit),
+        _ => Value::Null,
     }
 }
 
 fn parts(entry: &Value) -> (&[Value], &Value, &Value) {
     match entry {
-        Value::Array(parts) if let [keys @ .., time, _, value] = &parts[..] => (keys, time, value),
+        Value::Array(parts) if let [keys @ .., time, _, _, value] = &parts[..] => (keys, time, value),
         _ => (&[], &Value::Null, &Value::Null),
     }
 }

@@ -1,12 +1,15 @@
 //! The kinds of state that aggregates keep, and how each takes a value or another of its kind.
 
 use std::hint::select_unpredictable;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::bag::Bag;
+use super::distinct::Distinct;
 use super::exact::{ExactSum, split};
-use crate::data::{Value, ValueRef};
+use super::ranked::Ranked;
+use crate::data::{Batch, Column, Value, ValueRef};
 use crate::expr::cast::Number;
 
 /// What is kept of one column's values. NULLs are skipped.
@@ -19,6 +22,9 @@ pub(super) enum State {
     Least(Value),
     Greatest(Value),
     All(Bag),
+    Distinct(Distinct),
+    /// The only kind that takes several inputs, and that keeps NULLs.
+    Ranked(Ranked),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,16 +63,45 @@ impl Sum {
 }
 
 impl State {
-    /// A state of the same kind, of no values.
+    /// A state of the same kind, of no values. Only a `reversible` one can have them taken back.
     #[inline(always)]
-    pub(super) fn emptied(&self) -> State {
+    pub(super) fn emptied(&self, reversible: bool) -> State {
         match self {
+            State::Least(_) | State::Greatest(_) if reversible => State::All(Bag::default()),
             State::Count(_) => State::Count(0),
             State::Sum(_) => State::Sum(Sum::default()),
             State::Spread(_) => State::Spread(Box::default()),
             State::Least(_) => State::Least(Value::Null),
             State::Greatest(_) => State::Greatest(Value::Null),
             State::All(_) => State::All(Bag::default()),
+            State::Distinct(_) => State::Distinct(Distinct::default()),
+            State::Ranked(ranked) => State::Ranked(ranked.emptied(reversible)),
+        }
+    }
+
+    /// How many of the aggregator's inputs are this state's.
+    #[inline(always)]
+    pub(super) fn width(&self) -> usize {
+        if let State::Ranked(ranked) = self { ranked.width() } else { 1 }
+    }
+
+    /// Takes a row of `batch`, given the columns from this state's first input on.
+    #[inline(always)]
+    pub(super) fn add_row(&mut self, inputs: &[Arc<Column>], batch: &Batch, row: usize, diff: i64) {
+        match self {
+            State::Ranked(ranked) => ranked.add(inputs, row, batch.place(row), diff),
+            _ => self.add(inputs[0].get(row), diff),
+        }
+    }
+
+    /// How many values it holds outside itself, and one that it holds.
+    pub(super) fn held(&self) -> (usize, Option<&Value>) {
+        match self {
+            State::Least(value) | State::Greatest(value) => (0, Some(value)),
+            State::All(bag) => (bag.distinct(), bag.least()),
+            State::Distinct(values) => (values.len(), values.sample()),
+            State::Ranked(ranked) => (ranked.entries.distinct(), ranked.entries.least()),
+            _ => (0, None),
         }
     }
 
@@ -99,6 +134,8 @@ impl State {
                 }
             }
             State::All(bag) => bag.add(value, diff),
+            State::Distinct(values) => values.add(value, diff),
+            State::Ranked(_) => unreachable!("it takes whole rows"),
         }
     }
 
@@ -112,6 +149,8 @@ impl State {
                 own.1.merge(&other.1, sign);
             }
             (State::All(own), State::All(other)) => own.merge(other, sign),
+            (State::Distinct(own), State::Distinct(other)) => own.merge(other, sign),
+            (State::Ranked(own), State::Ranked(other)) => own.merge(other, sign),
             // A moving window keeps one extreme for each of its panes.
             (own, State::Least(value) | State::Greatest(value)) => own.add(value.view(), sign),
             (own, other) => unreachable!("{own:?} and {other:?} are of different aggregators"),
@@ -124,7 +163,7 @@ impl State {
             State::Sum(sum) => sum.is_zero(),
             State::Spread(sums) => sums.0.is_zero() && sums.1.is_zero(),
             State::Least(value) | State::Greatest(value) => value.is_null(),
-            State::All(bag) => bag.distinct() == 0,
+            State::All(_) | State::Distinct(_) | State::Ranked(_) => self.held().0 == 0,
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use crate::format::Window;
-use crate::format::scan::{find_line_end, find_special, is_line_end, skip};
+use crate::format::scan::{Specials, find_line_end, find_special, is_line_end, skip};
 
 /// How far into its row a quote may still be open.
 const LONGEST_QUOTED: usize = 16 << 20;
@@ -61,9 +61,10 @@ pub fn split(
 ) -> Option<Row> {
     let row = &window.bytes[start..];
     let (mut field, mut at) = (0, 0);
+    let mut specials = Specials::new(row, delimiter);
     fields.clear();
     loop {
-        at = find_special(row, at, delimiter);
+        at = specials.find(at);
         match row.get(at) {
             Some(&byte) if byte == delimiter => {
                 fields.push(Field { start: field, end: at, quoted: false });

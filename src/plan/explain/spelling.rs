@@ -41,7 +41,6 @@ impl Speller<'_> {
                 let items: Vec<_> = record.items().iter().map(|item| self.item(item)).collect();
                 format!("{{{}}}", items.join(", "))
             }
-            Expr::Array(all) => format!("[{}]", self.list(all)),
             Expr::Unary(op, operand, _) => self.unary(*op, operand),
             Expr::Arithmetic(op, pair, _) => self.infix(op.symbol(), &**pair),
             Expr::Compare(op, pair, _) => self.infix(op.symbol(), &**pair),

@@ -43,7 +43,7 @@ impl Kind {
             Expr::Literal(value) => value.view().kind().map_or(Kind::Null, Kind::Of),
             Expr::Column(index) => column(*index),
             Expr::Timestamp => Kind::Of(Type::Time),
-            Expr::Origin | Expr::Array(_) => Kind::Of(Type::Array),
+            Expr::Origin => Kind::Of(Type::Array),
             Expr::Field(record, name, _) => of(record).field(name).into(),
             Expr::Record(record) => Kind::Event(typed_fields(record, column)),
             Expr::Unary(op, operand, _) => of(operand).through(*op),
