@@ -63,12 +63,20 @@ impl Batch {
     /// The indexes of the rows, in order of time and origin.
     pub fn rows_in_order(&self) -> Vec<u32> {
         let places = || self.times.iter().zip(self.origins.iter());
-        if places().is_sorted() {
+        // Times and origins come in no predictable pattern, so neither test branches on them.
+        let key = |(time, origin): (&Timestamp, &Origin)| {
+            (*time, u128::from(origin.position) << 64 | u128::from(origin.branch))
+        };
+        let is_before = |a: (Timestamp, u128), b: (Timestamp, u128)| (a.0 < b.0) | (a.0 == b.0) & (a.1 < b.1);
+        if places().map(key).is_sorted_by(|a, b| !is_before(*b, *a)) {
             return (0..self.len() as u32).collect();
         }
-        let mut rows: Vec<_> = places().map(|(time, origin)| (*time, *origin)).zip(0..).collect();
-        rows.sort_unstable();
-        rows.into_iter().map(|(_, row)| row).collect()
+        let mut rows: Vec<_> = places().map(key).zip(0..).map(|((time, origin), row)| (time, origin, row)).collect();
+        rows.sort_unstable_by(|a, b| {
+            let [a, b] = [a, b].map(|row| (row.0, row.1));
+            is_before(b, a).cmp(&is_before(a, b))
+        });
+        rows.into_iter().map(|(.., row)| row).collect()
     }
 
     /// Whether one of two rows that have the same place takes back the other.

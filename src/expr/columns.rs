@@ -75,6 +75,11 @@ impl<'a> Evaluator<'a> {
         (0..self.len()).map(|at| self.row(at))
     }
 
+    /// The rows on which something has failed.
+    pub fn failed_rows(&self) -> impl Iterator<Item = u32> {
+        self.faults.keys().copied()
+    }
+
     fn len(&self) -> usize {
         self.selection.as_ref().map_or(self.batch.len(), Vec::len)
     }

@@ -4,10 +4,13 @@
 //! once it passes that row's deadline. Frees a row once no partner can come for it. A join that
 //! wants only unmatched rows builds no pairs, and frees a left row at its first match.
 
+mod screen;
+
 use std::collections::VecDeque;
 
 use timely::dataflow::operators::Concat;
 
+use self::screen::{screen, screens};
 use super::operator::Site;
 use super::sequencer::Placed;
 use super::shard::{RowRef, Side, split};
@@ -24,10 +27,17 @@ pub(super) fn join<'scope>(
     join: &Join,
 ) -> Rows<'scope> {
     let plan = &site.program.plan;
+    let screens = screens(plan, site.id, join);
     let keyed = |rows, side, which: usize, node| {
+        let (screens, context) = (screens.clone(), site.context().clone());
         let keys: Vec<_> = join.keys.iter().map(|pair| pair[which].clone()).collect();
         let columns: Vec<_> = (0..plan.width(node)).map(Expr::Column).collect();
-        split(rows, site, side, (&keys, &columns), |_, _| {})
+        split(rows, site, side, (&keys, &columns), move |_, batch| {
+            let own = [Side::Left, Side::Right].map(|own| side == own || side == Side::Both);
+            let verdict = |at: usize| screen(batch, if own[at] { &screens[at] } else { &[] }, &context);
+            let verdicts = [verdict(0), verdict(1)];
+            batch.columns.extend(verdicts);
+        })
     };
     let shards = match join.left == join.right && join.keys.iter().all(|[a, b]| a == b) {
         true => keyed(left, Side::Both, 0, join.left),
@@ -43,6 +53,7 @@ pub(super) fn join<'scope>(
     timeline::over_rows(shards, site, site.live().to_vec(), machine)
 }
 
+/// Its rows end with two more columns, which say if each passed the screen of each side.
 struct Joiner {
     join: Join,
     left_width: usize,
@@ -173,11 +184,13 @@ impl Machine for Joiner {
 
     #[inline]
     fn take(&self, waiting: &mut Waiting, row: RowRef, owner: &Owner, out: &mut Out) {
+        let verdicts = row.shard.batch.columns.len() - 2;
+        let [left, right] = [0, 1].map(|at| matches!(row.get(verdicts + at), ValueRef::Bit(true)));
         // A NULL key matches nothing, so its right rows are not even kept.
-        if row.shard.side != Side::Left && !owner.key.iter().any(Value::is_null) {
+        if right && row.shard.side != Side::Left && !owner.key.iter().any(Value::is_null) {
             self.take_right(waiting, &row, out);
         }
-        if row.shard.side != Side::Right {
+        if left && row.shard.side != Side::Right {
             self.take_left(waiting, row, out);
         }
     }
