@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::column::take;
-use super::{Column, Origin, Timestamp, Value};
+use super::{Column, Origin, Timestamp, Value, order_of};
 
 /// 1 adds a row; -1 takes back a row that was added earlier.
 pub type Diff = i8;
@@ -62,21 +62,22 @@ impl Batch {
 
     /// The indexes of the rows, in order of time and origin.
     pub fn rows_in_order(&self) -> Vec<u32> {
-        let places = || self.times.iter().zip(self.origins.iter());
-        // Times and origins come in no predictable pattern, so neither test branches on them.
-        let key = |(time, origin): (&Timestamp, &Origin)| {
-            (*time, u128::from(origin.position) << 64 | u128::from(origin.branch))
-        };
-        let is_before = |a: (Timestamp, u128), b: (Timestamp, u128)| (a.0 < b.0) | (a.0 == b.0) & (a.1 < b.1);
-        if places().map(key).is_sorted_by(|a, b| !is_before(*b, *a)) {
-            return (0..self.len() as u32).collect();
+        match self.is_in_order() {
+            true => (0..self.len() as u32).collect(),
+            false => order_of(self.len(), |row| self.place(row)),
         }
-        let mut rows: Vec<_> = places().map(key).zip(0..).map(|((time, origin), row)| (time, origin, row)).collect();
-        rows.sort_unstable_by(|a, b| {
-            let [a, b] = [a, b].map(|row| (row.0, row.1));
-            is_before(b, a).cmp(&is_before(a, b))
-        });
-        rows.into_iter().map(|(.., row)| row).collect()
+    }
+
+    /// These rows, in order of time and origin.
+    pub fn in_order(self) -> Batch {
+        if self.is_in_order() { self } else { self.take(&self.rows_in_order()) }
+    }
+
+    fn is_in_order(&self) -> bool {
+        // Whether two times are equal cannot be predicted, so this does not branch on it.
+        let wide = |origin: &Origin| u128::from(origin.position) << 64 | u128::from(origin.branch);
+        let places = self.times.iter().zip(self.origins.iter().map(wide));
+        places.is_sorted_by(|a, b| (a.0 < b.0) | (a.0 == b.0) & (a.1 <= b.1))
     }
 
     /// Whether one of two rows that have the same place takes back the other.

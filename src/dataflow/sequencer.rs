@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::Place;
-use crate::data::{Batch, Timestamp};
+use crate::data::{Batch, Timestamp, order_of};
 
 /// What came of trying to merge two things that have the same place.
 pub(super) enum Merged {
@@ -71,10 +71,7 @@ impl<T: Placed> Sequencer<T> {
             self.keep(run);
         }
         self.held -= due.len();
-        if !in_order {
-            sort(&mut due);
-        }
-        merge(due)
+        merge(if in_order { due } else { sorted(due) })
     }
 
     /// The time of the first thing held.
@@ -87,9 +84,13 @@ impl<T: Placed> Sequencer<T> {
     }
 }
 
-/// A stable sort, which merges the runs that it finds.
-pub(super) fn sort<T: Placed>(items: &mut [T]) {
-    items.sort_by(|a, b| a.time().cmp(&b.time()).then_with(|| a.place().cmp(&b.place())));
+/// A stable sort.
+pub(super) fn sorted<T: Placed>(items: Vec<T>) -> Vec<T> {
+    let order = order_of(items.len(), |at| items[at].place());
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    let mut sorted = Vec::with_capacity(items.len());
+    sorted.extend(order.into_iter().filter_map(|at| items[at as usize].take()));
+    sorted
 }
 
 /// Merges what can be merged among sorted things.

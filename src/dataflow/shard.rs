@@ -78,13 +78,14 @@ pub(super) fn split<'scope>(
 ) -> Stream<'scope, Epoch, Vec<Shard>> {
     let (workers, width, exprs) = (rows.scope().peers(), keys.len(), [keys, columns].concat());
     expand(rows, site, move |site, batch| {
-        let mut batch = site.select(&batch, &[], &exprs);
+        // Rows that lie in order are read from memory in order.
+        let mut batch = site.select(&batch, &[], &exprs).in_order();
         let keys: Vec<_> = batch.columns.drain(..width).collect();
         finish(&keys, &mut batch);
         let hashes = Arc::new(key::hash_rows(&keys, batch.len()));
         let mut shares = vec![Vec::new(); workers];
         shares.iter_mut().for_each(|rows| rows.reserve(batch.len() / workers * 9 / 8));
-        for row in batch.rows_in_order() {
+        for row in 0..batch.len() as u32 {
             shares[owner_of(hashes[row as usize], workers)].push(row);
         }
         let shard = |(worker, rows)| Shard {

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 
 use super::{Machine, Out, Owner, Place, wake_before};
 use crate::data::{Origin, Timestamp};
-use crate::dataflow::sequencer::{Placed, merge, sort};
+use crate::dataflow::sequencer::{Placed, merge, sorted};
 
 const SHORTEST_SEGMENT: usize = 16;
 
@@ -148,9 +148,8 @@ impl<M: Machine> History<M> {
                 entries.extend(std::iter::from_fn(|| {
                     changes.next_if(|c| next.is_none_or(|next| c.place() < next))
                 }));
-                sort(&mut entries);
                 let mut new = self.segments[at].state.clone();
-                for entry in merge(entries) {
+                for entry in merge(sorted(entries)) {
                     wake_before(machine, &mut new, entry.time(), owner, out);
                     at = self.append(at, machine, &new, entry.clone());
                     machine.take(&mut new, entry, owner, out);

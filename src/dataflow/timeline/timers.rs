@@ -5,7 +5,7 @@
 
 use crate::data::Timestamp;
 
-const BLOCK: usize = 64;
+const BLOCK: usize = 16;
 
 pub(super) struct Timers {
     alarms: Vec<Timestamp>,
