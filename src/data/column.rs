@@ -115,8 +115,12 @@ impl Column {
             (Column::Float(floats), ValueRef::Float(float)) => floats.push(float),
             (Column::Time(times), ValueRef::Time(time)) => times.push(time),
             (Column::Text(texts), ValueRef::Text(text)) => texts.push(text),
+            (Column::Mixed(values), ValueRef::Null) => ValueRef::Null.push_to(values),
+            (Column::Mixed(values), ValueRef::Int(int)) if !values.is_empty() => {
+                ValueRef::Int(int).push_to(values)
+            }
             (Column::Mixed(values), ValueRef::Float(float)) if !values.is_empty() => {
-                values.push(Value::Float(float))
+                ValueRef::Float(float).push_to(values)
             }
             _ => self.push_untyped(value),
         }
@@ -148,7 +152,7 @@ impl Column {
                 };
                 self.push(value);
             }
-            Column::Mixed(values) => values.push(value.to_value()),
+            Column::Mixed(values) => value.push_to(values),
             _ => {
                 let earlier = (0..self.stored()).map(|row| self.get(row));
                 *self = Column::Mixed(earlier.chain([value]).map(ValueRef::to_value).collect());

@@ -120,5 +120,10 @@ pub fn of_row(columns: &[impl Borrow<Column>], row: usize) -> Key {
 /// Whether a row has `key`.
 #[inline(always)]
 pub fn row_has(columns: &[impl Borrow<Column>], row: usize, key: &[Value]) -> bool {
+    if let ([column], [Value::Text(text)]) = (columns, key)
+        && let Column::Text(texts) = column.borrow()
+    {
+        return same_bytes(texts.bytes(row), text.as_bytes());
+    }
     columns.iter().zip(key).all(|(column, value)| same(column.borrow().get(row), value.view()))
 }

@@ -5,10 +5,9 @@
 
 use std::borrow::Borrow;
 
-use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, key};
+use super::{Column, HashIndex, key};
 
 /// Different keys, numbered from 0 in order of first appearance.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,7 +16,7 @@ pub struct KeyTable {
     columns: Vec<Column>,
     hashes: Vec<u64>,
     #[serde(skip)]
-    index: HashTable<u32>,
+    index: HashIndex,
 }
 
 /// The keys of some rows, and their hashes.
@@ -32,7 +31,7 @@ impl KeyTable {
         KeyTable {
             columns: (0..width).map(|_| Column::with_capacity(keys)).collect(),
             hashes: Vec::with_capacity(keys),
-            index: HashTable::with_capacity(keys),
+            index: HashIndex::with_capacity(keys),
         }
     }
 
@@ -46,17 +45,17 @@ impl KeyTable {
     pub fn find_rows<C: Borrow<Column>>(
         &self,
         (keys, hashes): Keyed<'_, C>,
-        rows: impl Iterator<Item = u32>,
+        rows: impl Iterator<Item = u32> + Clone,
     ) -> Vec<u32> {
         let only = if let [only] = keys { Some(only.borrow()) } else { None };
         match (&self.columns[..], only) {
             ([Column::Text(own)], Some(Column::Text(texts))) => {
-                self.find_by(hashes, rows, |at, row| key::same_bytes(own.bytes(at), texts.bytes(row)))
+                self.find_by((keys, hashes), rows, |at, row| key::same_bytes(own.bytes(at), texts.bytes(row)))
             }
             ([Column::Int(own)], Some(Column::Int(ints))) => {
-                self.find_by(hashes, rows, |at, row| own[at] == ints[row])
+                self.find_by((keys, hashes), rows, |at, row| own[at] == ints[row])
             }
-            _ => self.find_by(hashes, rows, |at, row| self.has(at, keys, row)),
+            _ => self.find_by((keys, hashes), rows, |at, row| self.has(at, keys, row)),
         }
     }
 
@@ -74,8 +73,8 @@ impl KeyTable {
     #[inline]
     pub fn insert<C: Borrow<Column>>(&mut self, keys: &[C], row: usize, hash: u64) -> u32 {
         self.complete_index();
-        if let Some(number) = self.index.find(hash, |at| self.has(*at as usize, keys, row)) {
-            return *number;
+        if let Some(number) = self.search(hash, keys, row) {
+            return number;
         }
         for (own, column) in self.columns.iter_mut().zip(keys) {
             match column.borrow().get(row) {
@@ -96,14 +95,26 @@ impl KeyTable {
     }
 
     #[inline(always)]
-    fn find_by(
+    fn find_by<C: Borrow<Column>>(
         &self,
-        hashes: &[u64],
-        rows: impl Iterator<Item = u32>,
+        (keys, hashes): Keyed<'_, C>,
+        rows: impl Iterator<Item = u32> + Clone,
         same: impl Fn(usize, usize) -> bool,
     ) -> Vec<u32> {
-        let find = |row: usize| self.index.find(hashes[row], |at| same(*at as usize, row));
-        rows.map(|row| find(row as usize).map_or(Self::ABSENT, |at| *at)).collect()
+        // Neither loop waits for one row's memory before it goes on to the next.
+        let likely = |row: u32| self.index.likely(hashes[row as usize]).unwrap_or(Self::ABSENT);
+        let mut numbers: Vec<_> = rows.clone().map(likely).collect();
+        for (number, row) in numbers.iter_mut().zip(rows.map(|row| row as usize)) {
+            if *number != Self::ABSENT && !same(*number as usize, row) {
+                *number = self.search(hashes[row], keys, row).unwrap_or(Self::ABSENT);
+            }
+        }
+        numbers
+    }
+
+    #[inline(never)]
+    fn search<C: Borrow<Column>>(&self, hash: u64, keys: &[C], row: usize) -> Option<u32> {
+        self.index.find(hash, |at| self.has(at as usize, keys, row))
     }
 
     /// Whether far more room was set aside than is used.
@@ -114,8 +125,8 @@ impl KeyTable {
     /// Readies a table that came from another process for [`Self::find_rows`].
     #[inline(always)]
     pub fn complete_index(&mut self) {
-        for at in self.index.len()..self.hashes.len() {
-            self.index.insert_unique(self.hashes[at], at as u32, |at| self.hashes[*at as usize]);
+        for at in self.index.count()..self.hashes.len() {
+            self.index.insert(self.hashes[at], at as u32);
         }
     }
 }

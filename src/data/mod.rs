@@ -3,6 +3,7 @@
 mod batch;
 mod column;
 mod dates;
+mod hash_index;
 pub mod key;
 mod key_table;
 mod order;
@@ -15,6 +16,7 @@ mod value;
 pub use batch::{Batch, BatchBuilder, Diff};
 pub use column::{Column, Texts};
 pub use dates::{DateError, DateEvidence, DateOrder, Dates, MONTHS};
+pub use hash_index::HashIndex;
 pub use key_table::{KeyTable, Keyed};
 pub use order::order_of;
 pub use origin::Origin;

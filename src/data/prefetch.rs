@@ -13,13 +13,13 @@ pub const WORTHWHILE: usize = 1024;
 #[inline(always)]
 pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in
-        (0..size_of_val(value).min(256)).step_by(64).chain([size_of_val(value).clamp(1, 256) - 1])
     {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let address = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
+        let (start, size) = (std::ptr::from_ref(value).cast::<i8>(), size_of_val(value).clamp(1, 512));
         // SAFETY: every x86-64 has SSE, and a prefetch neither faults nor changes any memory.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
+        let fetch = |offset| unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset)) };
+        (0..size.div_ceil(64)).for_each(|line| fetch(64 * line));
+        fetch(size - 1);
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;

@@ -137,6 +137,15 @@ impl<'a> ValueRef<'a> {
         }
     }
 
+    /// Appends a copy of this value. It is made in place: moving one that is new stalls the processor.
+    #[inline(always)]
+    pub fn push_to(self, values: &mut Vec<Value>) {
+        values.reserve(1);
+        values.spare_capacity_mut()[0].write(self.to_value());
+        // SAFETY: the element after the last has just been written.
+        unsafe { values.set_len(values.len() + 1) };
+    }
+
     /// Whether this is NULL.
     #[inline]
     pub fn is_null(self) -> bool {

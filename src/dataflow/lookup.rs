@@ -45,7 +45,7 @@ impl ReferenceIndex {
         let hashes = key::hash_rows(&keys, all.len());
         let is_null = |row: usize| keys.iter().any(|key| key.get(row).is_null());
         let rows: Vec<_> = (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
-        let mut table = KeyTable::new(keys.len(), 0);
+        let mut table = KeyTable::new(keys.len(), rows.len());
         let mut pairs: Vec<_> = table.insert_rows((&keys, &hashes), &rows).into_iter().zip(rows).collect();
         pairs.sort_unstable();
         let mut bounds = vec![0];
@@ -68,6 +68,8 @@ impl ReferenceIndex {
     #[inline(always)]
     fn with_key(&self, number: u32) -> &[u32] {
         match self.bounds.get(number as usize..) {
+            // Where each key has one row, the bounds need not be read.
+            Some([_, _, ..]) if self.bounds.len() > self.rows.len() => &self.rows[number as usize..][..1],
             Some([start, end, ..]) => &self.rows[*start as usize..*end as usize],
             _ => &[],
         }

@@ -6,8 +6,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::cast::Number;
 use super::operators::may_spell_number;
 use super::records::{FieldFinder, RecordMaker};
@@ -123,14 +121,31 @@ impl<'a> Evaluator<'a> {
                 })
             }
             Expr::Field(record, name, _) => {
-                let records = self.column(record);
-                let mut finder = FieldFinder::new(name);
-                (0..len).map(|at| finder.find(records.get(at))).collect()
+                // Records are costly to copy, so those that are a column are read where they are.
+                let (records, rows) = match **record {
+                    Expr::Column(index) => (batch.columns[index].clone(), self.selection.as_ref()),
+                    _ => (self.column(record), None),
+                };
+                let (mut finder, mut fields) = (FieldFinder::new(name), Column::with_capacity(len));
+                for at in 0..len {
+                    fields.push(finder.find(records.get(rows.map_or(at, |rows| rows[at] as usize))));
+                }
+                fields
             }
-            Expr::Call(function, ..) => self.strict(expr, |values| function.call(values, context)),
+            Expr::Call(function, arguments, _) => {
+                let operand = |(at, argument)| {
+                    let own = self.column(argument);
+                    let is_spelt = function.takes_time(at) && matches!(*own, Column::Text(_));
+                    let times = is_spelt.then(|| unary(Unary::Cast(Type::Time), &own, context));
+                    times.flatten().map_or(own, Arc::new)
+                };
+                let operands: Vec<_> = arguments.iter().enumerate().map(operand).collect();
+                self.strict(expr, &operands, |values| function.call(values, context))
+            }
             Expr::Record(record) => {
+                let operands: Vec<_> = record.items().iter().map(|item| self.column(&item.value)).collect();
                 let mut maker = RecordMaker::default();
-                self.strict(expr, |values| Ok(maker.make(record, values)))
+                self.strict(expr, &operands, |values| Ok(maker.make(record, values)))
             }
             // These skip some operands on some rows, or gain nothing from columns.
             _ => {
@@ -145,12 +160,18 @@ impl<'a> Evaluator<'a> {
     fn strict(
         &mut self,
         expr: &Expr,
+        operands: &[Arc<Column>],
         mut function: impl FnMut(&[ValueRef<'_>]) -> Result<Value, Fault>,
     ) -> Column {
-        let operands: Vec<_> = expr.children().into_iter().map(|e| self.column(e)).collect();
-        let mut values = SmallVec::<[ValueRef<'_>; 8]>::from_elem(ValueRef::Null, operands.len());
+        let (mut values, mut varying) = (vec![ValueRef::Null; operands.len()], Vec::new());
+        for (index, column) in operands.iter().enumerate() {
+            match &**column {
+                Column::Constant(value) => values[index] = value.view(),
+                column => varying.push((index, column)),
+            }
+        }
         self.lift(expr, |at| {
-            values.iter_mut().zip(&operands).for_each(|(value, column)| *value = column.get(at));
+            varying.iter().for_each(|(index, column)| values[*index] = column.get(at));
             function(&values)
         })
     }
@@ -168,10 +189,18 @@ impl<'a> Evaluator<'a> {
                 column.push(ValueRef::Null);
                 continue;
             }
-            column.push_owned(value(at).unwrap_or_else(|fault| {
-                self.faults.insert(self.row(at), fault.at(expr.span()));
-                Value::Null
-            }));
+            // A result is read where it was written: moving it first would stall the processor.
+            match value(at) {
+                Ok(Value::Int(int)) => column.push(ValueRef::Int(int)),
+                Ok(Value::Float(float)) => column.push(ValueRef::Float(float)),
+                Ok(Value::Bit(bit)) => column.push(ValueRef::Bit(bit)),
+                Ok(Value::Text(ref text)) => column.push(ValueRef::Text(text)),
+                Ok(other) => column.push_owned(other),
+                Err(fault) => {
+                    self.faults.insert(self.row(at), fault.at(expr.span()));
+                    column.push(ValueRef::Null);
+                }
+            }
         }
         column
     }

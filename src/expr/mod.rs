@@ -74,6 +74,11 @@ pub trait Scalar: Send + Sync {
         false
     }
 
+    /// Whether the argument at this index is converted to a datetime.
+    fn takes_time(&self, _index: usize) -> bool {
+        false
+    }
+
     /// The result for one row. NULL arguments are passed on.
     fn call(&self, arguments: &[ValueRef<'_>], context: &Context) -> Result<Value, Fault>;
 }

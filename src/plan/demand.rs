@@ -85,7 +85,7 @@ pub(super) fn narrowed(
     demand.0.iter().map(|access| (access.clone(), value(access))).collect()
 }
 
-fn can_fail(expr: &Expr) -> bool {
+pub(super) fn can_fail(expr: &Expr) -> bool {
     expr.any(&mut |part| !matches!(part, Expr::Field(..)) && part.span().is_some())
 }
 

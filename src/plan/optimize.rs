@@ -1,8 +1,10 @@
 //! The rewrites that make a plan cheap to run. None of them changes its rows.
 
+use super::demand::{Access, can_fail};
 use super::narrow::narrow;
 use super::{JoinKind, Node, NodeId, Plan};
-use crate::expr::{Context, Expr, Unary};
+use crate::expr::aggregates::Aggregate;
+use crate::expr::{Context, Expr, Item, Mention, RecordExpr, Unary};
 
 impl Plan {
     /// The same query, reading only the fields it needs and building no pair that it would drop.
@@ -21,7 +23,29 @@ impl Plan {
                 select.conditions.retain(|condition| *condition != Expr::Literal(true.into()));
             }
         }
+        plan.narrow_top_rows();
         narrow(&plan)
+    }
+
+    /// Where only some fields are read of the row that `TopOne` chooses, has it keep just those.
+    fn narrow_top_rows(&mut self) {
+        let demands = self.demands().nodes;
+        for (node, demand) in self.nodes.iter_mut().zip(demands) {
+            let (Node::Group(group), Some(demand)) = (node, demand) else { continue };
+            for (column, call) in (group.keys.len()..).zip(&mut group.calls) {
+                let item = |access: Access| {
+                    let name = access.path.first()?.clone();
+                    let value = call.argument.clone().field(&name, Mention(None));
+                    Some(Item { name: Some(name), value })
+                };
+                if call.function == Aggregate::TopOne
+                    && !can_fail(&call.argument)
+                    && let Some(items) = demand.within(column..column + 1).map(item).collect()
+                {
+                    call.argument = Expr::Record(RecordExpr::new(items));
+                }
+            }
+        }
     }
 
     /// Puts every expression over a node's incoming rows through `change`.
@@ -54,7 +78,7 @@ impl Plan {
             .collect();
         let (mut reader, mut read) = (id, select.input);
         while let (Node::Select(between), 1) = (&self.nodes[read], readers[read]) {
-            nulls = (nulls.iter().filter(|null| super::demand::Access::of(null).is_some()))
+            nulls = (nulls.iter().filter(|null| Access::of(null).is_some()))
                 .map(|null| null.substitute(|column| between.columns[column].clone()))
                 .collect();
             (reader, read) = (read, between.input);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::prefetch::{BLOCK, WORTHWHILE};
 use crate::data::{Batch, Column, KeyTable, Keyed, ValueRef, order_by_cmp};
 use crate::expr::aggregates::{Partial, PartialRef, Partials};
 
@@ -61,7 +62,15 @@ impl Groups {
     pub(super) fn add_rows(&mut self, keyed: Keyed<'_, Arc<Column>>, inputs: &Batch, rows: &[u32]) {
         let groups = self.keys.insert_rows(keyed, rows);
         self.partials.grow(self.len());
-        self.partials.add_rows((rows, &groups), &inputs.columns, inputs);
+        if self.len() < WORTHWHILE {
+            return self.partials.add_rows((rows, &groups), &inputs.columns, inputs);
+        }
+        let mut blocks = rows.chunks(BLOCK).zip(groups.chunks(BLOCK)).peekable();
+        while let Some(block) = blocks.next() {
+            let next = blocks.peek().map_or(&[][..], |(_, groups)| groups);
+            self.partials.prefetch(block.1, next);
+            self.partials.add_rows(block, &inputs.columns, inputs);
+        }
     }
 
     /// Adds one row, whose columns are the keys and then the aggregator's inputs.

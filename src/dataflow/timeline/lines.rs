@@ -5,14 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::history::History;
 use super::timers::Timers;
 use super::{Entry, Machine, Out, Owner, ROWS_PER_TURN, wake_before};
-use crate::data::Timestamp;
 use crate::data::prefetch::{BLOCK, WORTHWHILE, prefetch};
+use crate::data::{HashIndex, Timestamp};
 use crate::dataflow::Holding;
 use crate::dataflow::sequencer::Placed;
 
@@ -28,7 +27,7 @@ pub(super) struct Lines<M: Machine> {
     /// A free slot holds an idle line that `index` does not name.
     slots: Vec<Line<M>>,
     free: Vec<u32>,
-    index: HashTable<u32>,
+    index: HashIndex,
     wakes: Timers,
     expiries: Timers,
     horizon: Timestamp,
@@ -41,7 +40,7 @@ impl<M: Machine> Lines<M> {
             revisable,
             slots: Vec::new(),
             free: Vec::new(),
-            index: HashTable::new(),
+            index: HashIndex::default(),
             wakes: Timers::new(),
             expiries: Timers::new(),
             horizon: Timestamp::DAWN,
@@ -101,7 +100,7 @@ impl<M: Machine> Lines<M> {
 
     /// For a machine with a pulse, how far time can go in one turn if no entry is before `next`.
     pub(super) fn stride_from(&self, next: Timestamp) -> Option<Timestamp> {
-        let beats = (ROWS_PER_TURN / self.index.len().max(1)).clamp(1, 64) as i64;
+        let beats = (ROWS_PER_TURN / self.index.count().max(1)).clamp(1, 64) as i64;
         Some(next.min(self.wakes.bound()).plus(self.machine.pulse()? * beats))
     }
 
@@ -113,8 +112,8 @@ impl<M: Machine> Lines<M> {
     /// Drops all history from before the horizon, and adds up what is left.
     pub(super) fn review(&mut self, entry_bytes: usize, silent: &mut Out) -> Holding {
         let mut all = Holding::NOTHING;
-        for slot in self.index.iter() {
-            let Line { owner, state, history } = &mut self.slots[*slot as usize];
+        for slot in self.index.numbers() {
+            let Line { owner, state, history } = &mut self.slots[slot as usize];
             let weight = self.machine.weight(state);
             let bytes = size_of::<Line<M>>() + weight * entry_bytes;
             let mut own = Holding {
@@ -145,10 +144,10 @@ impl<M: Machine> Lines<M> {
     #[inline]
     pub(super) fn prefetch(&self, entries: &[M::Entry]) {
         entries.iter().for_each(Entry::prefetch);
-        if self.index.len() >= WORTHWHILE {
+        if self.index.count() >= WORTHWHILE {
             let likely =
-                entries.iter().filter_map(|entry| self.index.find(entry.key_hash(), |_| true));
-            self.prefetch_slots(likely.map(|slot| *slot as usize));
+                entries.iter().filter_map(|entry| self.index.likely(entry.key_hash()));
+            self.prefetch_slots(likely.map(|slot| slot as usize));
         }
     }
 
@@ -162,14 +161,20 @@ impl<M: Machine> Lines<M> {
 
     #[inline(always)]
     fn find(&mut self, entry: &M::Entry) -> usize {
-        let is_own = |slot: &u32| entry.has_key(&self.slots[*slot as usize].owner.key);
-        match self.index.find(entry.key_hash(), is_own) {
-            Some(slot) => *slot as usize,
-            None => self.open(entry),
+        let likely = self.index.likely(entry.key_hash()).map(|slot| slot as usize);
+        match likely {
+            Some(slot) if entry.has_key(&self.slots[slot].owner.key) => slot,
+            _ => self.open(entry),
         }
     }
 
+    /// Finds the line of a key that is not where it was likely to be, or makes one.
+    #[inline(never)]
     fn open(&mut self, entry: &M::Entry) -> usize {
+        let is_own = |slot: u32| entry.has_key(&self.slots[slot as usize].owner.key);
+        if let Some(slot) = self.index.find(entry.key_hash(), is_own) {
+            return slot as usize;
+        }
         let owner = Owner { key: entry.key(), hash: entry.key_hash() };
         let history = self.revisable.then(|| Box::new(History::new(&self.machine)));
         let slot = self.free.pop().map_or(self.slots.len(), |slot| slot as usize);
@@ -178,8 +183,7 @@ impl<M: Machine> Lines<M> {
             Some(line) => (line.owner, line.history) = (owner, history),
             None => self.slots.push(Line { owner, state: self.machine.start(), history }),
         }
-        self.index
-            .insert_unique(entry.key_hash(), slot as u32, |at| self.slots[*at as usize].owner.hash);
+        self.index.insert(entry.key_hash(), slot as u32);
         slot
     }
 
@@ -198,9 +202,7 @@ impl<M: Machine> Lines<M> {
 
     fn release(&mut self, slot: usize) {
         let line = &mut self.slots[slot];
-        if let Ok(found) = self.index.find_entry(line.owner.hash, |at| *at as usize == slot) {
-            found.remove();
-        }
+        self.index.remove(line.owner.hash, slot as u32);
         line.history = None;
         self.free.push(slot as u32);
     }

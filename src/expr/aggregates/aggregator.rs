@@ -3,10 +3,10 @@
 use super::bag::Bag;
 use super::distinct::Distinct;
 use super::exact::ExactSum;
-use super::ranked::Ranked;
+use super::ranked::{Ranked, Reader};
 use super::partial::{Partial, PartialRef};
 use super::state::{State, Sum};
-use super::{Aggregate, AggregateCall, ranked};
+use super::{Aggregate, AggregateCall};
 use crate::data::{Column, Value, ValueRef};
 use crate::diagnostic::Span;
 use crate::expr::{Context, Expr, Fault, cast};
@@ -14,7 +14,7 @@ use crate::expr::{Context, Expr, Fault, cast};
 /// The aggregates of one operator. Calls that need the same state of the same value share it.
 pub struct Aggregator {
     /// Each call, with the index of its state.
-    calls: Vec<(Aggregate, Option<usize>, Span)>,
+    calls: Vec<(Aggregate, Option<usize>, Reader, Span)>,
     inputs: Vec<Expr>,
     empty: Vec<State>,
 }
@@ -30,7 +30,7 @@ impl Aggregator {
             })
         };
         let calls = (calls.iter())
-            .map(|call| (call.function.clone(), need(call).map(&mut index_of), call.span))
+            .map(|call| (call.function.clone(), need(call).map(&mut index_of), Reader::new(call), call.span))
             .collect();
         let (empty, inputs): (_, Vec<_>) = needs.into_iter().unzip();
         Aggregator { calls, inputs: inputs.concat(), empty }
@@ -62,7 +62,7 @@ impl Aggregator {
         column: &mut Column,
         context: &Context,
     ) -> Result<(), Fault> {
-        let (function, state, span) = &self.calls[index];
+        let (function, state, reader, span) = &self.calls[index];
         // The commonest results go straight into the column.
         match (function, state.map(|state| &partial.states[state])) {
             (_, None) => column.push(ValueRef::Int(partial.rows)),
@@ -72,7 +72,7 @@ impl Aggregator {
             (Aggregate::Min, Some(state)) => column.push(least(state).view()),
             (Aggregate::Max, Some(state)) => column.push(greatest(state).view()),
             (_, Some(state)) => column
-                .push_owned(finish(function, state, context).map_err(|fault| fault.at(*span))?),
+                .push_owned(finish(function, state, reader, context).map_err(|fault| fault.at(*span))?),
         }
         Ok(())
     }
@@ -97,7 +97,7 @@ fn need(call: &AggregateCall) -> Option<(State, Vec<Expr>)> {
     Some((state, vec![call.argument.clone()]))
 }
 
-fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Value, Fault> {
+fn finish(function: &Aggregate, state: &State, reader: &Reader, context: &Context) -> Result<Value, Fault> {
     Ok(match (function, state) {
         (_, State::Count(count)) => Value::Int(*count),
         (_, State::Sum(Sum { count: 0, .. })) => Value::Null,
@@ -110,13 +110,13 @@ fn finish(function: &Aggregate, state: &State, context: &Context) -> Result<Valu
         (Aggregate::Percentile { fraction, continuous, descending }, State::All(bag)) => {
             percentile(bag, *fraction, *continuous, *descending)?
         }
-        (Aggregate::TopOne, State::Ranked(rows)) => rows.entries.least().map(ranked::value).into(),
+        (Aggregate::TopOne, State::Ranked(rows)) => reader.rows(rows).next().map(|row| row.2).into(),
         (Aggregate::Collect, State::Ranked(rows)) => {
-            Value::Array(rows.entries.values().map(ranked::value).collect())
+            Value::Array(reader.rows(rows).map(|row| row.2).collect())
         }
-        (Aggregate::CollectTop(count), State::Ranked(rows)) => ranked::top(&rows.entries, *count),
+        (Aggregate::CollectTop(count), State::Ranked(rows)) => reader.top(rows, *count),
         (Aggregate::Supplied(reducer), State::Ranked(rows)) => {
-            ranked::reduce(&rows.entries, &**reducer, context)?
+            reader.reduce(rows, &**reducer, context)?
         }
         _ => unreachable!("{function:?} does not keep {state:?}"),
     })

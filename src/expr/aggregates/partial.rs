@@ -78,11 +78,7 @@ impl Partial {
         if self.states.spilled() {
             return self.view().prefetch();
         }
-        self.states.iter().for_each(|state| {
-            if let State::All(bag) = state {
-                bag.prefetch()
-            }
-        });
+        self.states.iter().for_each(State::prefetch);
     }
 }
 

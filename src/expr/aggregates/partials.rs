@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::bag::Bag;
 use super::partial::{Partial, PartialRef};
 use super::state::State;
+use crate::data::prefetch::prefetch;
 use crate::data::{Batch, Column, ValueRef};
 
 /// A [`Partial`] for each of the groups numbered from 0.
@@ -52,6 +53,16 @@ impl Partials {
         PartialRef { rows: self.rows[group], states, spellings: self.spellings.get(group) }
     }
 
+    /// Starts to load the states of the `later` groups, and what those of the `next` ones point to.
+    #[inline]
+    pub fn prefetch(&self, next: &[u32], later: &[u32]) {
+        let states = |group: &u32| &self.states[*group as usize * self.empty.len()..][..self.empty.len()];
+        later.iter().for_each(|group| prefetch(states(group)));
+        if self.empty.iter().any(|state| matches!(state, State::All(_) | State::Ranked(_))) {
+            next.iter().flat_map(states).for_each(State::prefetch);
+        }
+    }
+
     /// As [`Partial::add_keyed_row`], for each of `rows` and the group beside it. `inputs` are
     /// the columns of `batch` from the aggregator's first input on.
     pub fn add_rows(
@@ -75,13 +86,13 @@ impl Partials {
                     }
                 };
             }
-            match &*inputs[0] {
-                _ if matches!(kind, State::Ranked(_)) => changes().for_each(|(row, group, diff)| {
+            match inputs.first().filter(|_| !matches!(kind, State::Ranked(_))).map(Arc::as_ref) {
+                Some(Column::Float(floats)) => add_each!(row => ValueRef::Float(floats[row])),
+                Some(Column::Int(ints)) => add_each!(row => ValueRef::Int(ints[row])),
+                Some(column) => add_each!(row => column.get(row)),
+                None => changes().for_each(|(row, group, diff)| {
                     self.states[group * width + at].add_row(inputs, batch, row, diff)
                 }),
-                Column::Float(floats) => add_each!(row => ValueRef::Float(floats[row])),
-                Column::Int(ints) => add_each!(row => ValueRef::Int(ints[row])),
-                column => add_each!(row => column.get(row)),
             }
             inputs = &inputs[kind.width()..];
         }

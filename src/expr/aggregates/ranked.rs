@@ -2,17 +2,21 @@
 //!
 //! A row that is kept becomes one array, `[sort keys..., time, origin, value]`, whose plain order is
 //! the order wanted. Where no row can be taken back, one that cannot be among the first is dropped
-//! before its array is made.
+//! before its array is made. A value that is a record lies there as its fields, until it is a result.
 
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::bag::Bag;
 use super::{Aggregate, AggregateCall, Reducer};
+use crate::data::prefetch::prefetch;
 use crate::data::{Array, Column, Origin, Record, Shape, Timestamp, Value, ValueRef, key};
-use crate::expr::{Context, Expr, Fault, Scalar};
+use crate::expr::records::RecordMaker;
+use crate::expr::{Context, Expr, Fault, RecordExpr, Scalar};
 
 /// The parts of an entry that tell its place: the time, and the two halves of the origin.
 const PLACE: usize = 3;
@@ -22,6 +26,8 @@ const PLACE: usize = 3;
 pub(super) struct Ranked {
     /// How many parts the sort keys take.
     keys: u32,
+    /// How many the value takes.
+    values: u32,
     /// Whether all that tie with an entry are kept if it is.
     ties: bool,
     /// The greatest rank that is kept.
@@ -45,8 +51,13 @@ impl Ranked {
             Aggregate::CollectTop(count) => (count, true),
             _ => (usize::MAX, true),
         };
-        let ranked = Ranked { keys: inputs.len() as u32, ties, most, bar: None, entries: Box::default() };
-        inputs.push(call.argument.clone());
+        let keys = inputs.len() as u32;
+        match &call.argument {
+            Expr::Record(record) => inputs.extend(record.items().iter().map(|item| item.value.clone())),
+            value => inputs.push(value.clone()),
+        }
+        let values = inputs.len() as u32 - keys;
+        let ranked = Ranked { keys, values, ties, most, bar: None, entries: Box::default() };
         (ranked, inputs)
     }
 
@@ -59,18 +70,36 @@ impl Ranked {
     /// How many inputs it takes.
     #[inline(always)]
     pub(super) fn width(&self) -> usize {
-        self.keys as usize + 1
+        (self.keys + self.values) as usize
     }
 
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.bar.iter().for_each(|bar| prefetch(&bar[..self.keys as usize]));
+    }
+
+    #[inline(always)]
     pub(super) fn add(&mut self, inputs: &[Arc<Column>], row: usize, place: (Timestamp, Origin), diff: i64) {
-        let (keys, value) = inputs.split_at(self.keys as usize);
-        let keys = || keys.iter().map(|column| column.get(row));
-        if self.bar.as_ref().is_some_and(|bar| compare(keys(), bar).is_gt()) {
-            return;
+        let is_behind = |bar: &Array| {
+            for (column, own) in inputs.iter().zip(&bar[..self.keys as usize]) {
+                match column.get(row).total_cmp(own.view()) {
+                    Ordering::Equal => {}
+                    order => return order.is_gt(),
+                }
+            }
+            false
+        };
+        if !self.bar.as_ref().is_some_and(is_behind) {
+            self.keep(inputs, row, place, diff);
         }
+    }
+
+    fn keep(&mut self, inputs: &[Arc<Column>], row: usize, place: (Timestamp, Origin), diff: i64) {
+        let (keys, values) = inputs[..self.width()].split_at(self.keys as usize);
+        let [keys, values] = [keys, values].map(|own| own.iter().map(|column| column.get(row)));
         let [position, branch] = place.1.sortable().map(ValueRef::Int);
-        let rest = [ValueRef::Time(place.0), position, branch, value[0].get(row)];
-        let entry: Array = keys().chain(rest).map(ValueRef::to_value).collect();
+        let parts = keys.chain([ValueRef::Time(place.0), position, branch]).chain(values);
+        let entry: Array = parts.map(ValueRef::to_value).collect();
         self.entries.add(ValueRef::Array(&entry), diff);
         self.trim();
     }
@@ -95,12 +124,6 @@ impl Ranked {
         }
         self.bar = Some(bar);
     }
-}
-
-#[inline(always)]
-fn compare<'a>(keys: impl Iterator<Item = ValueRef<'a>>, entry: &[Value]) -> Ordering {
-    let mut orders = keys.zip(entry).map(|(key, own)| key.total_cmp(own.view()));
-    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
 /// What an entry holds of a sort key. `1` and `1.0` tie.
@@ -163,44 +186,57 @@ fn reversed(key: ValueRef<'_>) -> Value {
     }
 }
 
-fn parts(entry: &Value) -> (&[Value], &Value, &Value) {
-    match entry {
-        Value::Array(parts) if let [keys @ .., time, _, _, value] = &parts[..] => (keys, time, value),
-        _ => (&[], &Value::Null, &Value::Null),
-    }
+/// Reads the results of one call from its entries.
+pub(super) struct Reader {
+    /// What puts the value together, if it is a record.
+    record: Option<(RecordExpr, RefCell<RecordMaker>)>,
 }
 
-/// The value in an entry.
-pub(super) fn value(entry: &Value) -> Value {
-    parts(entry).2.clone()
-}
-
-/// `CollectTop`: the first `count` entries and those tied with them.
-pub(super) fn top(entries: &Bag, count: usize) -> Value {
-    thread_local!(static SHAPE: Shape = ["rank".into(), "value".into()].into());
-    let (mut ranked, mut rank, mut previous) = (Vec::new(), 0, None);
-    for (keys, _, value) in entries.values().map(parts) {
-        if previous.replace(keys) != Some(keys) {
-            rank = ranked.len() + 1;
+impl Reader {
+    pub(super) fn new(call: &AggregateCall) -> Reader {
+        match &call.argument {
+            Expr::Record(record) => Reader { record: Some((record.clone(), RefCell::default())) },
+            _ => Reader { record: None },
         }
-        if rank > count {
-            break;
-        }
-        let fields = [Value::Int(rank as i64), value.clone()];
-        ranked.push(Value::Record(Record::new(SHAPE.with(Shape::clone), fields)));
     }
-    ranked.into()
-}
 
-/// A user's aggregate over all the entries.
-pub(super) fn reduce(
-    entries: &Bag,
-    reducer: &dyn Reducer,
-    context: &Context,
-) -> Result<Value, Fault> {
-    let mut values = entries.values().map(parts).filter_map(|(_, time, value)| match time {
-        Value::Time(time) => Some((*time, value.view())),
-        _ => None,
-    });
-    reducer.reduce(&mut values, context)
+    /// The sort keys, the time and the value of each row, in order.
+    pub(super) fn rows<'a>(&self, rows: &'a Ranked) -> impl Iterator<Item = (&'a [Value], Timestamp, Value)> {
+        rows.entries.values().filter_map(|entry| {
+            let Value::Array(parts) = entry else { return None };
+            let (keys, rest) = parts.split_at(rows.keys as usize);
+            let [Value::Time(time), _, _, values @ ..] = rest else { return None };
+            let value = match &self.record {
+                Some((record, maker)) => {
+                    let values: SmallVec<[_; 8]> = values.iter().map(Value::view).collect();
+                    maker.borrow_mut().make(record, &values)
+                }
+                None => values.first()?.clone(),
+            };
+            Some((keys, *time, value))
+        })
+    }
+
+    /// `CollectTop`: the first `count` rows and those tied with them.
+    pub(super) fn top(&self, rows: &Ranked, count: usize) -> Value {
+        thread_local!(static SHAPE: Shape = ["rank".into(), "value".into()].into());
+        let (mut ranked, mut rank, mut previous) = (Vec::new(), 0, None);
+        for (keys, _, value) in self.rows(rows) {
+            if previous.replace(keys) != Some(keys) {
+                rank = ranked.len() + 1;
+            }
+            if rank > count {
+                break;
+            }
+            let fields = [Value::Int(rank as i64), value];
+            ranked.push(Value::Record(Record::new(SHAPE.with(Shape::clone), fields)));
+        }
+        ranked.into()
+    }
+
+    /// A user's aggregate over all the rows.
+    pub(super) fn reduce(&self, rows: &Ranked, reducer: &dyn Reducer, context: &Context) -> Result<Value, Fault> {
+        let rows: Vec<_> = self.rows(rows).collect();
+        reducer.reduce(&mut rows.iter().map(|(_, time, value)| (*time, value.view())), context)
+    }
 }

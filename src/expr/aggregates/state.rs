@@ -94,6 +94,16 @@ impl State {
         }
     }
 
+    /// Starts to load what taking a value will read outside the state itself.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        match self {
+            State::All(bag) => bag.prefetch(),
+            State::Ranked(ranked) => ranked.prefetch(),
+            _ => {}
+        }
+    }
+
     /// How many values it holds outside itself, and one that it holds.
     pub(super) fn held(&self) -> (usize, Option<&Value>) {
         match self {

@@ -191,6 +191,10 @@ impl<F: Fn(Args<'_>) -> Result<Value, Fault> + Send + Sync> Scalar for Bound<F> 
         )
     }
 
+    fn takes_time(&self, index: usize) -> bool {
+        matches!(self.0.params.get(index), Some(Param::Date(_)))
+    }
+
     fn call(&self, values: &[ValueRef<'_>], context: &Context) -> Result<Value, Fault> {
         if self.0.nulls == Nulls::Propagate && values.iter().any(|value| value.is_null()) {
             return Ok(Value::Null);

@@ -213,7 +213,7 @@ impl Parser {
             columns[column].push(value);
         }
         if usage.kept {
-            self.kept.push(value.to_value());
+            value.push_to(&mut self.kept);
         }
     }
 

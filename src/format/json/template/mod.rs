@@ -3,7 +3,8 @@
 //! Between its values, an object is **runs** of bytes such as `,"site":` that other events most
 //! likely repeat. A **step** is a run and what to do with the value after it. The step that came
 //! next last time is tried first, with one comparison; if it does not fit, the run is looked up by
-//! its hash. So keys may be missing or come in any order, and each is parsed only once in all.
+//! its hash. So keys may be missing or come in any order. An event with a run that is not known goes
+//! to the parser, and that run is learnt.
 //!
 //! Invariant: a template accepts only what the parser accepts, with the same result. Each run has
 //! been through the JSON library, and a value that is not plain goes to the parser.
@@ -11,11 +12,13 @@
 mod plain;
 mod steps;
 
-use self::plain::GLANCE;
-use self::steps::{RUN, Steps};
+use std::cell::Cell;
+
+use self::plain::{GLANCE, Number};
+use self::steps::{RUN, Slot, Step, Steps};
 use super::framing::is_separator;
-use super::keys::Key;
-use super::parse::{DEEPEST, Parser, Target, Use, Wanted};
+use super::keys::Keys;
+use super::parse::{DEEPEST, Parser, Target, Wanted};
 use crate::data::{Column, ValueRef};
 use crate::format::Events;
 use crate::format::scan::skip;
@@ -24,19 +27,21 @@ use crate::format::scan::skip;
 const FULL_CREDIT: usize = 4096;
 /// How many events go straight to the parser once the credit is spent.
 const REST: u32 = 1 << 16;
-/// A step sees its run and the start of its value with one bounds check.
-const VIEW: usize = RUN + 1 + GLANCE;
 
 /// The layouts met so far.
 pub struct Templates {
     steps: Steps,
+    /// Those of the steps. The parser may forget its own at any time.
+    keys: Keys,
+    /// How many objects have been begun.
+    objects: u64,
     credit: usize,
     resting: u32,
 }
 
 impl Templates {
     pub fn new(wanted: &Wanted) -> Templates {
-        Templates { steps: Steps::new(wanted.clone()), credit: FULL_CREDIT, resting: 0 }
+        Templates { steps: Steps::new(wanted), keys: Keys::default(), objects: 0, credit: FULL_CREDIT, resting: 0 }
     }
 
     /// Appends the event at the start of `text`, which is at `position`, if it fits; and so on for
@@ -54,14 +59,13 @@ impl Templates {
             self.resting -= 1;
             return 0;
         }
-        self.steps.trim();
         let (mut start, mut end, before) = (0, 0, events.positions.len());
-        let mut open = Vec::new();
+        let (steps, keys, objects) = (&self.steps, &mut self.keys, self.objects);
+        let mut walk = Walk { steps, keys, text, parser, objects, filled: 0, lesson: None };
         while start < until && text.as_bytes().get(start) == Some(&b'{') {
-            let (steps, columns) = (&mut self.steps, &mut events.columns[..]);
-            let mut walk = Walk { steps, text, parser, columns, open: &mut open, filled: 0 };
-            let Some(next) = walk.members(Steps::EVENT, start) else {
-                parser.reset();
+            walk.filled = usize::from(steps.event().usage.any());
+            let Some(next) = walk.members(steps.event(), start, &mut events.columns) else {
+                walk.parser.reset();
                 events.abandon_row();
                 break;
             };
@@ -71,130 +75,147 @@ impl Templates {
             events.positions.push(position + start as u64);
             (start, end) = (skip(text.as_bytes(), next, is_separator), next);
         }
+        self.objects = walk.objects;
+        match walk.lesson {
+            Some(Lesson::Run(slot, text)) => _ = self.steps.learn(slot, text, &mut self.keys, parser),
+            Some(Lesson::Array(slot)) => self.steps.learn_array(slot),
+            None => {}
+        }
         self.credit = match events.positions.len() - before {
             0 => self.credit.saturating_sub(2),
             hits => FULL_CREDIT.min(self.credit + hits),
         };
-        if self.credit == 0 {
-            self.steps.forget();
-            (self.credit, self.resting) = (FULL_CREDIT, REST);
+        if self.credit == 0 || self.keys.is_overfull() {
+            let resting = if self.credit == 0 { REST } else { 0 };
+            *self = Templates { resting, ..Templates::new(&self.steps.event().wanted) };
         }
         end
     }
 }
 
-/// The decoding of one event. Each method returns the end of what it read, if that fits.
-struct Walk<'a> {
-    steps: &'a mut Steps,
-    text: &'a str,
+/// The decoding of some events. Each method returns the end of what it read, if that fits.
+struct Walk<'a, 'text> {
+    steps: &'a Steps,
+    keys: &'a mut Keys,
+    text: &'text str,
     parser: &'a mut Parser,
-    columns: &'a mut [Column],
-    /// The keys of the records that are being built.
-    open: &'a mut Vec<Key>,
-    /// How many columns have had their value.
+    objects: u64,
+    /// How many columns have had their value from this event.
     filled: usize,
+    lesson: Option<Lesson<'text>>,
 }
 
-impl Walk<'_> {
+/// What stopped a walk in the slot with some number, and can be learnt.
+enum Lesson<'text> {
+    /// The run at the start of this text.
+    Run(usize, &'text [u8]),
+    Array(usize),
+}
+
+impl<'a> Walk<'a, '_> {
     /// Reads the object at `at`, which is in `slot`.
-    #[inline(always)]
-    fn members(&mut self, slot: u32, mut at: usize) -> Option<usize> {
-        let (bytes, first) = (self.text.as_bytes(), self.open.len());
-        let (mut index, object) = self.steps.begin(slot);
+    #[inline(never)]
+    fn members(&mut self, slot: &'a Slot, mut at: usize, columns: &mut [Column]) -> Option<usize> {
+        self.objects += 1;
+        let (text, (steps, slots), object) = (self.text, self.steps.all(), self.objects);
+        let mut link = &slot.first;
         loop {
-            let view: &[u8; VIEW] = bytes.get(at..)?.first_chunk()?;
-            index = self.steps.after(index, view.first_chunk()?, &bytes[at..], self.parser)?;
-            let step = self.steps.step(index);
-            at += step.run.len();
+            let rest = text.as_bytes().get(at..)?;
+            let view: &[u8; RUN] = rest.first_chunk()?;
+            let step = match steps.get(link.get() as usize) {
+                Some(likely) if likely.run.starts(view, rest) => likely,
+                _ => self.search(slot, link, at)?,
+            };
+            (at, link) = (at + step.run.len(), &step.next);
             let Some(member) = step.member else { break };
-            self.steps.meet(member.slot, object)?;
-            if member.usage.kept {
-                self.open.push(member.key);
+            let member = slots.get(member as usize)?;
+            if member.met_in.replace(object) == object {
+                return None;
             }
-            at = self.value(member.slot, member.usage, at)?;
+            at = self.value(member, at, columns)?;
         }
-        let usage = self.steps.slot(slot).usage;
-        if usage.any() {
-            let shape = self.steps.shape(&self.open[first..]);
-            self.open.truncate(first);
-            self.filled += usize::from(slot == Steps::EVENT);
-            self.parser.deliver_record(shape, usage, self.columns);
+        if slot.usage.any() {
+            self.parser.deliver_record(self.steps.shape(slot, self.keys), slot.usage, columns);
         }
         Some(at)
     }
 
-    #[inline(always)]
-    fn value(&mut self, slot: u32, usage: Use, at: usize) -> Option<usize> {
-        self.filled += usize::from(usage.column.is_some());
-        self.plain(slot, usage, at).or_else(|| self.other(slot, usage, at))
+    #[inline(never)]
+    fn search(&mut self, slot: &'a Slot, link: &Cell<u32>, at: usize) -> Option<&'a Step> {
+        let text = &self.text.as_bytes()[at..];
+        // A brace opens the first run of an object, and no other.
+        (std::ptr::eq(link, &slot.first) == text.starts_with(b"{")).then_some(())?;
+        let found = self.steps.follow(slot, link, text);
+        if found.is_none() {
+            self.lesson = Some(Lesson::Run(slot.number, text));
+        }
+        found
     }
 
     #[inline(always)]
-    fn plain(&mut self, slot: u32, usage: Use, at: usize) -> Option<usize> {
+    fn value(&mut self, slot: &'a Slot, at: usize, columns: &mut [Column]) -> Option<usize> {
         // Each kind of value is delivered apart, so that its type is known when compiling.
         macro_rules! deliver {
             ($value:expr, $length:expr) => {{
-                if usage.any() {
-                    self.parser.deliver($value, usage, self.columns);
+                if slot.usage.any() {
+                    self.filled += usize::from(slot.usage.column.is_some());
+                    self.parser.deliver($value, slot.usage, columns);
                 }
-                Some(at + $length)
+                return Some(at + $length);
             }};
         }
-        let view: &[u8; 1 + GLANCE] = self.text.as_bytes().get(at..)?.first_chunk()?;
-        let habit = &mut self.steps.slot(slot).habit;
-        match view {
-            [b'"', block @ ..] => {
-                let length = plain::text(self.text.as_bytes(), at + 1, block, habit)?;
-                deliver!(ValueRef::Text(self.text.get(at + 1..at + 1 + length)?), length + 2)
+        let text = self.text;
+        let view: &[u8; 1 + GLANCE] = text.as_bytes().get(at..)?.first_chunk()?;
+        if let [b'"', block @ ..] = view {
+            if let Some(length) = plain::text(text.as_bytes(), at + 1, block) {
+                deliver!(ValueRef::Text(text.get(at + 1..at + 1 + length)?), length + 2)
             }
-            [b'-' | b'0'..=b'9', ..] => {
-                let number = plain::Number::at(view, habit)?;
-                match number.is_int() {
-                    true => deliver!(ValueRef::Int(number.int()), number.length()),
-                    false => deliver!(ValueRef::Float(number.float()?), number.length()),
-                }
+        } else if let Some(number) = Number::at(view) {
+            match number.is_int() {
+                true => deliver!(ValueRef::Int(number.int()), number.length()),
+                false => deliver!(ValueRef::Float(number.float()?), number.length()),
             }
-            [b't', b'r', b'u', b'e', ..] => deliver!(ValueRef::Bit(true), 4),
-            [b'f', b'a', b'l', b's', b'e', ..] => deliver!(ValueRef::Bit(false), 5),
-            [b'n', b'u', b'l', b'l', ..] => deliver!(ValueRef::Null, 4),
-            _ => None,
         }
+        self.other(slot, at, columns)
     }
 
     #[inline(never)]
-    fn other(&mut self, slot: u32, usage: Use, at: usize) -> Option<usize> {
-        let (bytes, depth) = (self.text.as_bytes(), self.steps.slot(slot).depth);
-        match *bytes.get(at)? {
-            b'{' | b'[' if depth >= DEEPEST => None,
-            b'{' => self.members(slot, at),
-            b'[' => self.elements(slot, usage, at),
-            byte if is_space(byte) => {
-                let at = skip(bytes, at, is_space);
-                self.plain(slot, usage, at).or_else(|| self.other(slot, usage, at))
-            }
-            _ => {
-                let length = self.parser.parse(&bytes[at..], Target::of(usage, depth), self.columns);
-                Some(at + length.ok()?)
-            }
-        }
+    fn other(&mut self, slot: &'a Slot, at: usize, columns: &mut [Column]) -> Option<usize> {
+        let (usage, depth) = (slot.usage, slot.depth);
+        let (bytes, at) = (self.text.as_bytes(), skip(self.text.as_bytes(), at, is_space));
+        self.filled += usize::from(usage.column.is_some());
+        let (value, length) = match bytes[at..] {
+            [b'{' | b'[', ..] if depth >= DEEPEST => return None,
+            [b'{', ..] => return self.members(slot, at, columns),
+            [b'[', ..] => return self.elements(slot, at, columns),
+            [b't', b'r', b'u', b'e', ..] => (ValueRef::Bit(true), 4),
+            [b'f', b'a', b'l', b's', b'e', ..] => (ValueRef::Bit(false), 5),
+            [b'n', b'u', b'l', b'l', ..] => (ValueRef::Null, 4),
+            _ => return Some(at + self.parser.parse(&bytes[at..], Target::of(usage, depth), columns).ok()?),
+        };
+        self.parser.deliver(value, usage, columns);
+        Some(at + length)
     }
 
     /// Reads the array at `at`, which is in `slot`.
-    #[inline(always)]
-    fn elements(&mut self, slot: u32, usage: Use, at: usize) -> Option<usize> {
-        let (bytes, inner) = (self.text.as_bytes(), self.steps.element(slot)?);
-        let (each, mut count) = (self.steps.slot(inner).usage, 0);
+    #[inline(never)]
+    fn elements(&mut self, slot: &'a Slot, at: usize, columns: &mut [Column]) -> Option<usize> {
+        let (bytes, mut count) = (self.text.as_bytes(), 0);
+        let Some(element) = self.steps.element(slot) else {
+ self.lesson = Some(Lesson::Array(slot.number));
+ return None;
+ };
         let mut at = skip(bytes, at + 1, is_space);
         while *bytes.get(at)? != b']' {
             if count > 0 {
                 (bytes[at] == b',').then_some(())?;
                 at = skip(bytes, at + 1, is_space);
             }
-            at = skip(bytes, self.value(inner, each, at)?, is_space);
+            at = skip(bytes, self.value(element, at, columns)?, is_space);
             count += 1;
         }
-        if usage.any() {
-            self.parser.deliver_array(count, usage, self.columns);
+        if slot.usage.any() {
+            self.parser.deliver_array(count, slot.usage, columns);
         }
         Some(at + 1)
     }

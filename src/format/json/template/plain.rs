@@ -1,45 +1,15 @@
 //! The values that most events hold: text with no escape, and short numbers with no exponent.
 
-use crate::format::block::{BLOCK, digits, same, special, wide};
+use crate::format::block::{BLOCK, digits, special, wide};
 use crate::format::scan::find_special;
 
 /// How many bytes of a value are looked at before it is left to slower means.
 pub const GLANCE: usize = 2 * BLOCK;
 
-/// How long the values in one slot tend to be.
-///
-/// The processor runs ahead past a length that it has only to confirm, but must wait for one that is
-/// computed. Where lengths vary, that wait costs less than its wrong guesses would.
-#[derive(Default)]
-pub struct Habit {
-    length: u8,
-    doubt: u8,
-}
-
-impl Habit {
-    const WRONG_GUESS: u8 = 8;
-    const BROKEN: u8 = 128;
-
-    /// The place of the lowest bit of `ends`, or [`GLANCE`] if it has none.
-    #[inline(always)]
-    fn length(&mut self, ends: u32) -> usize {
-        if self.doubt < Self::BROKEN {
-            let length = usize::from(self.length) % GLANCE;
-            if ends << (GLANCE - 1 - length) == 1 << (GLANCE - 1) {
-                self.doubt = self.doubt.saturating_sub(1);
-                return length;
-            }
-            self.length = ends.trailing_zeros() as u8;
-            self.doubt += Self::WRONG_GUESS;
-        }
-        ends.trailing_zeros() as usize
-    }
-}
-
 /// The length of the text at `start`, whose first bytes are `block`, if it has no escape.
 #[inline(always)]
-pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE], habit: &mut Habit) -> Option<usize> {
-    let length = habit.length(wide(block, |block| special(block, b'\\')));
+pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE]) -> Option<usize> {
+    let length = wide(block, |block| special(block, b'\\')).trailing_zeros() as usize;
     if let Some(end) = block.get(length) {
         return (*end == b'"').then_some(length);
     }
@@ -59,19 +29,20 @@ pub struct Number<'a> {
 
 impl<'a> Number<'a> {
     #[inline(always)]
-    pub fn at(view: &'a [u8; 1 + GLANCE], habit: &mut Habit) -> Option<Number<'a>> {
+    pub fn at(view: &'a [u8; 1 + GLANCE]) -> Option<Number<'a>> {
         let negative = view[0] == b'-';
         let block: &[u8; GLANCE] = view[usize::from(negative)..].first_chunk()?;
-        let others = !wide(block, digits);
-        let points = wide(block, |block| same(block, &[b'.'; BLOCK]));
-        // The first byte that is no digit is passed over if it is a point.
-        let length = habit.length(others & !(points & others & others.wrapping_neg()));
+        let others = !u64::from(wide(block, digits));
         let whole = others.trailing_zeros() as usize;
-        let valid = (1..=18).contains(&whole)
-            & (length != whole + 1)
-            & ((block[0] != b'0') | (whole == 1))
-            & (*block.get(length)? | 0x20 != b'e');
-        valid.then_some(Number { negative, block, whole, length })
+        if !(1..=18).contains(&whole) || block[0] == b'0' && whole > 1 {
+            return None;
+        }
+        let mut length = whole;
+        if block[whole] == b'.' {
+            length = (others & (others - 1)).trailing_zeros() as usize;
+            (length > whole + 1).then_some(())?;
+        }
+        (*block.get(length)? | 0x20 != b'e').then_some(Number { negative, block, whole, length })
     }
 
     #[inline(always)]

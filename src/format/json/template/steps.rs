@@ -1,65 +1,63 @@
 //! The steps that have been learnt, and the **slots** that they lead to: the places in an event
 //! where a value can be, such as `site`, `site.id` or the elements of `tags`.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use hashbrown::HashTable;
 use jiter::Jiter;
+use smallvec::SmallVec;
 
-use super::plain::Habit;
 use crate::data::Shape;
 use crate::format::block::{BLOCK, same, wide};
 use crate::format::json::keys::{Key, Keys};
 use crate::format::json::parse::{Parser, Target, Use, Wanted};
 
-/// How many bytes of a run are compared at once.
+/// How many bytes of a run are compared without a call.
 pub const RUN: usize = 2 * BLOCK;
 /// A longer run is left to the parser.
 const LONGEST_RUN: usize = 1024;
-const MOST_STEPS: usize = 1 << 14;
+/// How many steps there may be, and how many slots.
+const MOST: usize = 1 << 14;
 /// How many runs may have one hash, as those do that begin alike.
 const MOST_ALIKE: usize = 48;
+/// A link that leads to no step yet.
+const NOWHERE: u32 = u32::MAX;
 
 pub struct Steps {
     steps: Vec<Step>,
     by_run: HashTable<(u64, u32)>,
+    /// The first is that of a whole event.
     slots: Vec<Slot>,
     /// The slot of each member, by that of its object and the folded number of its key.
-    members: HashMap<(u32, u32), u32>,
-    /// The keys of the steps. The parser may forget its own at any time.
-    keys: Keys,
-    /// How many objects have been begun.
-    objects: u64,
+    members: HashMap<(usize, u32), usize>,
 }
 
 pub struct Step {
     pub run: Run,
-    /// What follows the run. `None` if it closes the object.
-    pub member: Option<Member>,
-    /// The slot of the object.
-    within: u32,
+    /// The slot of the value after the run. `None` if that closes the object.
+    pub member: Option<u32>,
     /// The step that came after this one last time.
-    next: u32,
-}
-
-#[derive(Clone, Copy)]
-pub struct Member {
-    pub key: Key,
-    pub slot: u32,
-    pub usage: Use,
+    pub next: Cell<u32>,
+    key: Option<Key>,
+    /// The slot of the object.
+    within: usize,
 }
 
 pub struct Slot {
+    pub number: usize,
     pub usage: Use,
     /// How many objects and arrays enclose it.
     pub depth: usize,
-    pub habit: Habit,
+    pub wanted: Wanted,
     /// The last object that had a value here, which shows a repeated key.
-    met_in: u64,
-    /// A step that stands before the first of each object here.
-    before: u32,
-    element: Option<u32>,
-    wanted: Wanted,
+    pub met_in: Cell<u64>,
+    /// The first step of the last object here.
+    pub first: Cell<u32>,
+    /// The shape of the objects here, for as long as they take the same steps.
+    shape: Cell<Option<Shape>>,
+    /// The slot of the elements of arrays here.
+    element: Option<usize>,
 }
 
 /// Bytes that must be there.
@@ -84,180 +82,122 @@ impl Run {
 
     /// Whether `text`, which begins with `view`, begins with this.
     #[inline(always)]
-    fn starts(&self, view: &[u8; RUN], text: &[u8]) -> bool {
+    pub fn starts(&self, view: &[u8; RUN], text: &[u8]) -> bool {
         let ([a, b], [c, d]) = (view.as_chunks().0, self.head.as_chunks().0) else { return false };
-        same(a, c) | same(b, d) << BLOCK | self.padding == u32::MAX
-            && (self.len() <= RUN || text.starts_with(&self.bytes))
+        (same(a, c) | self.padding) as u16 == u16::MAX
+            && (self.len() <= BLOCK
+                || (same(b, d) | self.padding >> BLOCK) as u16 == u16::MAX
+                    && (self.len() <= RUN || text.starts_with(&self.bytes)))
     }
 }
 
 impl Steps {
+    pub fn new(wanted: &Wanted) -> Steps {
+        let slots = vec![Slot::new(0, Target::event(wanted))];
+        Steps { steps: Vec::new(), by_run: HashTable::new(), slots, members: HashMap::new() }
+    }
+
+    #[inline(always)]
+    pub fn all(&self) -> (&[Step], &[Slot]) {
+        (&self.steps, &self.slots)
+    }
+
     /// The slot of a whole event.
-    pub const EVENT: u32 = 0;
-    /// What comes next after a step that nothing has yet followed. No text fits it.
-    const UNKNOWN: u32 = 0;
-
-    pub fn new(wanted: Wanted) -> Steps {
-        let never = Run { head: [0xff; RUN], padding: 0, bytes: Box::default() };
-        let mut steps = Steps {
-            steps: vec![Step { run: never, member: None, within: 0, next: Self::UNKNOWN }],
-            by_run: HashTable::new(),
-            slots: Vec::new(),
-            members: HashMap::new(),
-            keys: Keys::default(),
-            objects: 0,
-        };
-        steps.add_slot(Slot::new(Target::event(&wanted)));
-        steps
-    }
-
-    pub fn forget(&mut self) {
-        *self = Steps::new(std::mem::take(&mut self.slot(Self::EVENT).wanted));
-    }
-
-    /// Starts afresh if too many shapes have piled up.
-    pub fn trim(&mut self) {
-        if self.keys.is_overfull() {
-            self.forget();
-        }
-    }
-
     #[inline(always)]
-    pub fn step(&self, index: u32) -> &Step {
-        &self.steps[index as usize]
+    pub fn event(&self) -> &Slot {
+        &self.slots[0]
     }
 
+    /// The slot of the elements of an array in `slot`, if one has been met.
     #[inline(always)]
-    pub fn slot(&mut self, slot: u32) -> &mut Slot {
-        &mut self.slots[slot as usize]
+    pub fn element(&self, slot: &Slot) -> Option<&Slot> {
+        self.slots.get(slot.element?)
     }
 
+    /// The shape of the object that has just been read in `slot`.
+    #[inline]
+    pub fn shape(&self, slot: &Slot, keys: &mut Keys) -> Shape {
+        let shape = slot.shape.take().unwrap_or_else(|| {
+            let step = |link: &Cell<u32>| self.steps.get(link.get() as usize);
+            let taken = std::iter::successors(step(&slot.first), |last| step(&last.next));
+            keys.shape(&taken.map_while(|step| step.key).collect::<SmallVec<[_; 16]>>())
+        });
+        slot.shape.set(Some(shape.clone()));
+        shape
+    }
+
+    /// Looks up the step whose run is at the start of `text`, and has `link` lead to it.
     #[inline(always)]
-    pub fn shape(&mut self, keys: &[Key]) -> Shape {
-        self.keys.shape(keys)
+    pub fn follow(&self, slot: &Slot, link: &Cell<u32>, text: &[u8]) -> Option<&Step> {
+        let view = text.first_chunk()?;
+        let hash = hash(slot.number, view);
+        let mut alike = self.by_run.iter_hash(hash).filter(|(own, _)| *own == hash);
+        let &(_, index) = alike.find(|(_, index)| {
+            let step = &self.steps[*index as usize];
+            step.within == slot.number && step.run.starts(view, text)
+        })?;
+        link.set(index);
+        slot.shape.set(None);
+        Some(&self.steps[index as usize])
     }
 
-    /// Begins an object. Gives the step before its first, and a number for [`Self::meet`].
-    #[inline(always)]
-    pub fn begin(&mut self, slot: u32) -> (u32, u64) {
-        self.objects += 1;
-        (self.slot(slot).before, self.objects)
-    }
-
-    /// Notes a member of an object. `None` if that has had one of the same name.
-    #[inline(always)]
-    pub fn meet(&mut self, slot: u32, object: u64) -> Option<()> {
-        (std::mem::replace(&mut self.slot(slot).met_in, object) != object).then_some(())
-    }
-
-    /// The step whose run is at the start of `text`, where the one before it was `last`.
-    #[inline(always)]
-    pub fn after(
-        &mut self,
-        last: u32,
-        view: &[u8; RUN],
-        text: &[u8],
-        parser: &mut Parser,
-    ) -> Option<u32> {
-        let likely = self.step(last).next;
-        match self.step(likely).run.starts(view, text) {
-            true => Some(likely),
-            false => self.search(last, view, text, parser),
-        }
-    }
-
-    #[inline(never)]
-    fn search(
-        &mut self,
-        last: u32,
-        view: &[u8; RUN],
-        text: &[u8],
-        parser: &mut Parser,
-    ) -> Option<u32> {
-        let Step { within, member, .. } = *self.step(last);
-        if member.is_none() != (view[0] == b'{') {
-            return None;
-        }
-        let hash = hash(within, view);
-        let fits = |(_, index): &(u64, u32)| {
-            self.step(*index).within == within && self.step(*index).run.starts(view, text)
-        };
-        let index = match self.by_run.find(hash, fits) {
-            Some((_, index)) => *index,
-            None => self.learn(within, hash, text, parser)?,
-        };
-        self.steps[last as usize].next = index;
-        Some(index)
-    }
-
-    #[cold]
-    fn learn(&mut self, within: u32, hash: u64, text: &[u8], parser: &mut Parser) -> Option<u32> {
-        if self.steps.len() >= MOST_STEPS || self.by_run.iter_hash(hash).count() >= MOST_ALIKE {
+    /// Learns the run that `text` starts with, in the slot with this number, if it can.
+    pub fn learn(&mut self, within: usize, text: &[u8], keys: &mut Keys, parser: &mut Parser) -> Option<()> {
+        let hash = hash(within, text.first_chunk()?);
+        let is_full = self.steps.len().max(self.slots.len()) >= MOST;
+        if is_full || self.by_run.iter_hash(hash).count() >= MOST_ALIKE {
             return None;
         }
         let mut jiter = Jiter::new(&text[..text.len().min(LONGEST_RUN)]);
         let name = if text[0] == b'{' { jiter.known_object() } else { jiter.next_key() };
-        let member = name.ok()?.map(|name| self.member(within, name, parser));
-        if member.is_some() {
+        let found = name.ok()?.map(|name| (keys.key(name), parser.key(name)));
+        if found.is_some() {
             jiter.peek().ok()?;
         }
-        let (run, index) = (Run::new(&text[..jiter.current_index()]), self.steps.len() as u32);
-        self.steps.push(Step { run, member, within, next: Self::UNKNOWN });
-        self.by_run.insert_unique(hash, (hash, index), |(hash, _)| *hash);
-        Some(index)
-    }
-
-    fn member(&mut self, within: u32, name: &str, parser: &mut Parser) -> Member {
-        let key = self.keys.key(name);
-        let slot = self.members.get(&(within, key.folded)).copied().unwrap_or_else(|| {
-            let own = Slot::new(self.slot(within).target().inside(Some(parser.key(name))));
-            self.add_slot(own)
+        let member = found.map(|(key, as_wanted)| {
+            let known = self.members.get(&(within, key.folded)).copied();
+            let slot = known.unwrap_or_else(|| self.add_slot(within, Some(as_wanted)));
+            self.members.insert((within, key.folded), slot);
+            slot as u32
         });
-        self.members.insert((within, key.folded), slot);
-        Member { key, slot, usage: self.slot(slot).usage }
+        let (run, key) = (Run::new(&text[..jiter.current_index()]), found.map(|(key, _)| key));
+        self.by_run.insert_unique(hash, (hash, self.steps.len() as u32), |(hash, _)| *hash);
+        self.steps.push(Step { run, member, next: NOWHERE.into(), key, within });
+        Some(())
     }
 
-    /// The slot of the elements of an array in `slot`.
-    #[inline(always)]
-    pub fn element(&mut self, slot: u32) -> Option<u32> {
-        if self.slot(slot).element.is_none() && self.steps.len() < MOST_STEPS {
-            let own = Slot::new(self.slot(slot).target().inside(None));
-            self.slot(slot).element = Some(self.add_slot(own));
+    /// Learns that the slot with this number can hold an array.
+    pub fn learn_array(&mut self, within: usize) {
+        if self.slots.len() < MOST {
+            self.slots[within].element = Some(self.add_slot(within, None));
         }
-        self.slot(slot).element
     }
 
-    #[cold]
-    fn add_slot(&mut self, slot: Slot) -> u32 {
-        let (within, before) = (self.slots.len() as u32, self.steps.len() as u32);
-        self.steps.push(Step { run: Run::new(&[]), member: None, within, next: Self::UNKNOWN });
-        self.slots.push(Slot { before, ..slot });
-        within
+    fn add_slot(&mut self, within: usize, key: Option<Key>) -> usize {
+        let Slot { usage, depth, ref wanted, .. } = self.slots[within];
+        let slot = Slot::new(self.slots.len(), Target { wanted: Some(wanted), usage, depth }.inside(key));
+        self.slots.push(slot);
+        self.slots.len() - 1
     }
 }
 
 impl Slot {
-    #[cold]
-    fn new(Target { wanted, usage, depth }: Target) -> Slot {
-        let (wanted, habit) = (wanted.cloned().unwrap_or_default(), Habit::default());
-        Slot { usage, depth, habit, met_in: 0, before: 0, element: None, wanted }
-    }
-
-    fn target(&self) -> Target<'_> {
-        Target { wanted: Some(&self.wanted), usage: self.usage, depth: self.depth }
+    fn new(number: usize, Target { wanted, usage, depth }: Target) -> Slot {
+        let (wanted, first) = (wanted.cloned().unwrap_or_default(), NOWHERE.into());
+        Slot { number, usage, depth, wanted, met_in: 0.into(), first, shape: None.into(), element: None }
     }
 }
 
 /// Hashes the bytes up to the first colon or closing brace, which are all part of the run.
 #[inline(always)]
-fn hash(within: u32, view: &[u8; RUN]) -> u64 {
+fn hash(within: usize, view: &[u8; RUN]) -> u64 {
+    static MASKS: [[u8; RUN]; 2] = [[0xff; RUN], [0; RUN]];
     let ends = wide(view, |block| same(block, &[b':'; BLOCK]) | same(block, &[b'}'; BLOCK]));
-    let bits = 8 * ends.trailing_zeros();
-    let (words, mut hash) = (view.as_chunks().0, u64::from(within));
-    for (word, skipped) in words.iter().zip((0..).step_by(64)) {
-        let kept = !u64::MAX.unbounded_shl(bits.saturating_sub(skipped));
-        hash = hash.rotate_left(23) ^ u64::from_le_bytes(*word) & kept;
-    }
-    let product = u128::from(hash) * 0x9e37_79b9_7f4a_7c15;
+    let mask = &MASKS.as_flattened()[RUN - ends.trailing_zeros() as usize..][..RUN];
+    let words = view.as_chunks().0.iter().zip(mask.as_chunks().0);
+    let folded = words.fold(within as u64, |hash, (word, mask)| {
+        hash.rotate_left(23) ^ u64::from_le_bytes(*word) & u64::from_le_bytes(*mask)
+    });
+    let product = u128::from(folded) * 0x9e37_79b9_7f4a_7c15;
     product as u64 ^ (product >> 64) as u64
 }
