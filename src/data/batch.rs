@@ -60,17 +60,12 @@ impl Batch {
         Batch { times, origins, diffs, columns }
     }
 
-    /// The indexes of the rows, in order of time and origin.
-    pub fn rows_in_order(&self) -> Vec<u32> {
-        match self.is_in_order() {
-            true => (0..self.len() as u32).collect(),
-            false => order_of(self.len(), |row| self.place(row)),
-        }
-    }
-
     /// These rows, in order of time and origin.
     pub fn in_order(self) -> Batch {
-        if self.is_in_order() { self } else { self.take(&self.rows_in_order()) }
+        match self.is_in_order() {
+            true => self,
+            false => self.take(&order_of(self.len(), |row| self.place(row))),
+        }
     }
 
     fn is_in_order(&self) -> bool {

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::prefetch::prefetch;
 use super::{Timestamp, Value, ValueRef};
 
 /// Strings laid end to end in one buffer.
@@ -103,6 +104,20 @@ impl Column {
             Column::Time(times) => ValueRef::Time(times[row]),
             Column::Text(texts) => ValueRef::Text(texts.get(row)),
             Column::Mixed(values) => values[row].view(),
+        }
+    }
+
+    /// Starts to load the value at `row`.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        match self {
+            Column::Constant(_) => {}
+            Column::Bit(bits) => prefetch(&bits[row]),
+            Column::Int(ints) => prefetch(&ints[row]),
+            Column::Float(floats) => prefetch(&floats[row]),
+            Column::Time(times) => prefetch(&times[row]),
+            Column::Text(texts) => prefetch(texts.bytes(row)),
+            Column::Mixed(values) => prefetch(&values[row]),
         }
     }
 

@@ -39,7 +39,9 @@ impl HashIndex {
     #[cold]
     #[inline(never)]
     fn search(&self, hash: u64, is_it: &dyn Fn(u32) -> bool) -> Option<u32> {
-        self.0.find(spread(hash as u32), |own| own.0 == hash as u32 && is_it(own.1)).map(|own| own.1)
+        self.0
+            .find(spread(hash as u32), |own| own.0 == hash as u32 && is_it(own.1))
+            .map(|own| own.1)
     }
 
     /// Adds a key that is not there.

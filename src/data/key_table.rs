@@ -50,7 +50,9 @@ impl KeyTable {
         let only = if let [only] = keys { Some(only.borrow()) } else { None };
         match (&self.columns[..], only) {
             ([Column::Text(own)], Some(Column::Text(texts))) => {
-                self.find_by((keys, hashes), rows, |at, row| key::same_bytes(own.bytes(at), texts.bytes(row)))
+                self.find_by((keys, hashes), rows, |at, row| {
+                    key::same_bytes(own.bytes(at), texts.bytes(row))
+                })
             }
             ([Column::Int(own)], Some(Column::Int(ints))) => {
                 self.find_by((keys, hashes), rows, |at, row| own[at] == ints[row])
@@ -60,7 +62,11 @@ impl KeyTable {
     }
 
     /// As [`Self::find_rows`], adding the keys that are not there.
-    pub fn insert_rows<C: Borrow<Column>>(&mut self, keyed: Keyed<'_, C>, rows: &[u32]) -> Vec<u32> {
+    pub fn insert_rows<C: Borrow<Column>>(
+        &mut self,
+        keyed: Keyed<'_, C>,
+        rows: &[u32],
+    ) -> Vec<u32> {
         self.complete_index();
         let mut numbers = self.find_rows(keyed, rows.iter().copied());
         for (number, &row) in numbers.iter_mut().zip(rows).filter(|(n, _)| **n == Self::ABSENT) {

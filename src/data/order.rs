@@ -36,7 +36,8 @@ pub fn order_of(count: usize, place: impl Fn(usize) -> (Timestamp, Origin)) -> V
     // This sort merges the runs that it finds.
     words.sort();
     let index = |word: &u64| (word & !(u64::MAX << index_bits)) as u32;
-    for tied in words.chunk_by_mut(|a, b| (a ^ b) >> index_bits == 0).filter(|tied| tied.len() > 1) {
+    for tied in words.chunk_by_mut(|a, b| (a ^ b) >> index_bits == 0).filter(|tied| tied.len() > 1)
+    {
         tied.sort_by_key(|word| place(index(word) as usize));
     }
     words.iter().map(index).collect()
@@ -53,7 +54,8 @@ mod tests {
             let shifts = [(); 3].map(|()| random.u32(..=64));
             let places: Vec<_> = (0..random.usize(..300))
                 .map(|_| {
-                    let [time, position, branch] = shifts.map(|by| random.u64(..).unbounded_shr(by));
+                    let [time, position, branch] =
+                        shifts.map(|by| random.u64(..).unbounded_shr(by));
                     (Timestamp((time as i64).wrapping_sub(2)), Origin { position, branch })
                 })
                 .collect();

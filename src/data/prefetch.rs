@@ -15,7 +15,8 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let (start, size) = (std::ptr::from_ref(value).cast::<i8>(), size_of_val(value).clamp(1, 512));
+        let (start, size) =
+            (std::ptr::from_ref(value).cast::<i8>(), size_of_val(value).clamp(1, 512));
         // SAFETY: every x86-64 has SSE, and a prefetch neither faults nor changes any memory.
         let fetch = |offset| unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset)) };
         (0..size.div_ceil(64)).for_each(|line| fetch(64 * line));

@@ -46,7 +46,8 @@ impl ReferenceIndex {
         let is_null = |row: usize| keys.iter().any(|key| key.get(row).is_null());
         let rows: Vec<_> = (0..all.len() as u32).filter(|&row| !is_null(row as usize)).collect();
         let mut table = KeyTable::new(keys.len(), rows.len());
-        let mut pairs: Vec<_> = table.insert_rows((&keys, &hashes), &rows).into_iter().zip(rows).collect();
+        let mut pairs: Vec<_> =
+            table.insert_rows((&keys, &hashes), &rows).into_iter().zip(rows).collect();
         pairs.sort_unstable();
         let mut bounds = vec![0];
         for same in pairs.chunk_by(|a, b| a.0 == b.0) {
@@ -58,9 +59,8 @@ impl ReferenceIndex {
         let conditions = (lookup.conditions.iter())
             .map(|condition| convert_once(condition, width, &mut all, &program.contexts[id]))
             .collect();
-        let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty())).find_map(|condition| {
-            index_shapes(program, id, condition, width, &all)
-        });
+        let shapes = (lookup.conditions.iter().filter(|_| keys.is_empty()))
+            .find_map(|condition| index_shapes(program, id, condition, width, &all));
         ReferenceIndex { columns: all.columns, conditions, keys: table, rows, bounds, shapes }
     }
 
@@ -69,7 +69,9 @@ impl ReferenceIndex {
     fn with_key(&self, number: u32) -> &[u32] {
         match self.bounds.get(number as usize..) {
             // Where each key has one row, the bounds need not be read.
-            Some([_, _, ..]) if self.bounds.len() > self.rows.len() => &self.rows[number as usize..][..1],
+            Some([_, _, ..]) if self.bounds.len() > self.rows.len() => {
+                &self.rows[number as usize..][..1]
+            }
             Some([start, end, ..]) => &self.rows[*start as usize..*end as usize],
             _ => &[],
         }
@@ -78,9 +80,16 @@ impl ReferenceIndex {
 
 /// Gives `reference` a column for each number that `condition` makes of one of its values, as it must
 /// if they come from CSV, and has the condition read that. One that can fail is left to each pair.
-fn convert_once(condition: &Expr, stream_width: usize, reference: &mut Batch, context: &Context) -> Expr {
+fn convert_once(
+    condition: &Expr,
+    stream_width: usize,
+    reference: &mut Batch,
+    context: &Context,
+) -> Expr {
     condition.replace(&mut |part| {
-        let Expr::Unary(Unary::Cast(Type::Int | Type::Float), operand, _) = part else { return None };
+        let Expr::Unary(Unary::Cast(Type::Int | Type::Float), operand, _) = part else {
+            return None;
+        };
         matches!(**operand, Expr::Column(at) if at >= stream_width).then_some(())?;
         let own = part.substitute(|at| Expr::Column(at - stream_width));
         let (numbers, faults) = Evaluator::new(reference, context).project(&[own]);
@@ -169,7 +178,8 @@ impl Probe {
         let one_each = left.iter().copied().eq(0..self.batch.len() as u32);
         let pairs = if one_each { self.batch.clone() } else { self.batch.take(&left) };
         let mut pairs = pairs.into_children(right.iter().map(|&row| row.into()));
-        let (width, ReferenceIndex { columns, conditions, .. }) = (pairs.columns.len(), &*self.index);
+        let (width, ReferenceIndex { columns, conditions, .. }) =
+            (pairs.columns.len(), &*self.index);
         let null = Arc::new(Column::Constant(Value::Null));
         let brought = |(column, wanted): (&Arc<Column>, bool), rows: &[u32]| match wanted {
             true => Arc::new(column.take(rows)),

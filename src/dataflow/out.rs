@@ -1,8 +1,8 @@
 //! Where an operator that keeps state puts its rows.
 
-use super::Place;
 use super::operator::Site;
 use super::sequencer::net_changes;
+use super::{Place, ROWS_PER_TURN};
 use crate::data::{Batch, BatchBuilder, Column, Diff, Origin, Timestamp, Value};
 use crate::expr::{Context, Fault};
 
@@ -12,6 +12,8 @@ pub(super) struct Out {
     /// The columns of the node's rows that are made. The others are NULL.
     columns: Vec<usize>,
     rows: BatchBuilder,
+    /// The rows before those.
+    full: Vec<Batch>,
     /// -1 while the past is replayed as it was, to take back what it gave; 0 while it is
     /// replayed only for its state.
     pub(super) diff: Diff,
@@ -19,7 +21,13 @@ pub(super) struct Out {
 
 impl Out {
     pub(super) fn new(site: &Site, columns: Vec<usize>) -> Out {
-        Out { site: site.clone(), rows: BatchBuilder::new(columns.len(), 0), columns, diff: 1 }
+        Out {
+            site: site.clone(),
+            rows: BatchBuilder::new(columns.len(), 0),
+            full: Vec::new(),
+            columns,
+            diff: 1,
+        }
     }
 
     /// One like this, whose rows and rejects go nowhere.
@@ -30,15 +38,25 @@ impl Out {
     /// How many rows wait to be taken.
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.rows.len()
+        self.rows.len() + self.full.iter().map(Batch::len).sum::<usize>()
     }
 
-    /// The rows so far, if there are any.
-    pub(super) fn take(&mut self) -> Option<Batch> {
-        (!self.rows.is_empty()).then(|| self.rows.finish()).map(|rows| self.widen(rows))
+    /// Starts another batch if this one is large. Those of a size that stays in the cache are
+    /// quicker to sort and to write.
+    #[inline]
+    pub(super) fn divide(&mut self) {
+        if self.rows.len() >= ROWS_PER_TURN {
+            self.full.push(self.rows.finish());
+        }
     }
 
-    /// The rows so far, less each pair in which one takes back the other.
+    /// The rows so far.
+    pub(super) fn take(&mut self) -> Vec<Batch> {
+        self.full.extend((!self.rows.is_empty()).then(|| self.rows.finish()));
+        std::mem::take(&mut self.full).into_iter().map(|rows| self.widen(rows)).collect()
+    }
+
+    /// The rows of the last batch, less each pair in which one takes back the other.
     pub(super) fn take_net(&mut self) -> Batch {
         let all = [self.rows.finish()];
         let changed: Vec<_> = net_changes(&all).iter().map(|(_, row)| *row as u32).collect();

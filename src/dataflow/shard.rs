@@ -16,6 +16,7 @@ use super::timeline::Entry;
 use super::wire::{self, Frame};
 use super::{Epoch, Place, Rows};
 use crate::data::key::{self, Key};
+use crate::data::prefetch::prefetch;
 use crate::data::{Batch, Column, Timestamp, Value, ValueRef};
 use crate::expr::Expr;
 
@@ -198,5 +199,16 @@ impl Entry for RowRef {
 
     fn bytes(&self) -> usize {
         self.shard.batch.row_bytes(self.index())
+    }
+
+    /// The processor does this unasked for rows that follow each other in one shard.
+    fn prefetch_block(rows: &[RowRef]) {
+        if rows.iter().any(|row| !Rc::ptr_eq(&row.shard, &rows[0].shard)) {
+            for RowRef { shard, row, .. } in rows {
+                prefetch(&shard.batch.origins[*row as usize]);
+                let columns = shard.keys.iter().chain(&shard.batch.columns);
+                columns.for_each(|column| column.prefetch(*row as usize));
+            }
+        }
     }
 }

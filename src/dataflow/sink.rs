@@ -88,20 +88,17 @@ struct Encoded {
 
 impl Encoded {
     fn new(batch: &Batch, sink: &dyn OrderedSink) -> Encoded {
-        let rows = batch.rows_in_order();
+        // Gathering a column at a time lets the waits for memory overlap.
+        let (batch, rows) = (&batch.clone().in_order(), 0..batch.len());
         let (mut bounds, mut bytes) =
             (Vec::with_capacity(rows.len() + 1), Vec::with_capacity(128 * rows.len()));
         bounds.push(0);
-        for &row in &rows {
-            sink.encode(batch, row as usize, &mut bytes);
+        for row in rows.clone() {
+            sink.encode(batch, row, &mut bytes);
             bounds.push(bytes.len());
         }
-        Encoded {
-            places: rows.iter().map(|&row| batch.place(row as usize)).collect(),
-            bounds,
-            bytes,
-            frame: Frame::default(),
-        }
+        let places = rows.map(|row| batch.place(row)).collect();
+        Encoded { places, bounds, bytes, frame: Frame::default() }
     }
 }
 

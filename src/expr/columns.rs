@@ -45,7 +45,8 @@ impl<'a> Evaluator<'a> {
         };
         match &*outcomes {
             Column::Bit(bits) => bits.iter().enumerate().for_each(|(at, bit)| judge(at, *bit)),
-            _ => (0..self.len()).for_each(|at| judge(at, matches!(outcomes.get(at), ValueRef::Bit(true)))),
+            _ => (0..self.len())
+                .for_each(|at| judge(at, matches!(outcomes.get(at), ValueRef::Bit(true)))),
         }
         kept.truncate(count);
         if !self.faults.is_empty() {
@@ -128,7 +129,8 @@ impl<'a> Evaluator<'a> {
                 };
                 let (mut finder, mut fields) = (FieldFinder::new(name), Column::with_capacity(len));
                 for at in 0..len {
-                    fields.push(finder.find(records.get(rows.map_or(at, |rows| rows[at] as usize))));
+                    fields
+                        .push(finder.find(records.get(rows.map_or(at, |rows| rows[at] as usize))));
                 }
                 fields
             }
@@ -143,7 +145,8 @@ impl<'a> Evaluator<'a> {
                 self.strict(expr, &operands, |values| function.call(values, context))
             }
             Expr::Record(record) => {
-                let operands: Vec<_> = record.items().iter().map(|item| self.column(&item.value)).collect();
+                let operands: Vec<_> =
+                    record.items().iter().map(|item| self.column(&item.value)).collect();
                 let mut maker = RecordMaker::default();
                 self.strict(expr, &operands, |values| Ok(maker.make(record, values)))
             }
@@ -278,7 +281,9 @@ fn compare(op: Comparison, a: &Column, b: &Column, len: usize) -> Option<Column>
         && matches!(op, Comparison::Equal | Comparison::NotEqual)
     {
         let same = |row| key::same_bytes(texts.bytes(row), text.as_bytes());
-        return Some(Column::Bit((0..len).map(|row| same(row) == (op == Comparison::Equal)).collect()));
+        return Some(Column::Bit(
+            (0..len).map(|row| same(row) == (op == Comparison::Equal)).collect(),
+        ));
     }
     match ints(a, len).zip(ints(b, len)) {
         Some((a, b)) => Some(each(op, &a, &b)),

@@ -80,7 +80,9 @@ impl<'a> FieldFinder<'a> {
         let shape = record.shape();
         let at = match self.last {
             Some((last, at)) if Arc::ptr_eq(last, shape) => at,
-            _ => self.last.insert((shape, shape.iter().position(|own| same_name(own, self.name)))).1,
+            _ => {
+                self.last.insert((shape, shape.iter().position(|own| same_name(own, self.name)))).1
+            }
         };
         at.map_or(ValueRef::Null, |at| record.values()[at].view())
     }

@@ -37,7 +37,8 @@ mod native {
     pub fn digits(block: &Block) -> u32 {
         // SAFETY: every x86-64 processor has SSE2, and the load is of a whole block.
         unsafe {
-            let values = _mm_sub_epi8(_mm_loadu_si128(block.as_ptr().cast()), _mm_set1_epi8(b'0' as i8));
+            let values =
+                _mm_sub_epi8(_mm_loadu_si128(block.as_ptr().cast()), _mm_set1_epi8(b'0' as i8));
             _mm_movemask_epi8(_mm_cmpeq_epi8(values, _mm_min_epu8(values, _mm_set1_epi8(9)))) as u32
         }
     }

@@ -24,8 +24,10 @@ pub struct Specials<'a> {
 impl<'a> Specials<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8], other: u8) -> Specials<'a> {
-        let first = bytes.first_chunk::<{ 4 * BLOCK }>().map_or(&[][..], |first| first.as_chunks().0);
-        let found = first.iter().rfold(0, |all, block| all << BLOCK | u64::from(special(block, other)));
+        let first =
+            bytes.first_chunk::<{ 4 * BLOCK }>().map_or(&[][..], |first| first.as_chunks().0);
+        let found =
+            first.iter().rfold(0, |all, block| all << BLOCK | u64::from(special(block, other)));
         Specials { bytes, other, found }
     }
 

@@ -47,7 +47,8 @@ impl Grid {
     /// The first time in the pane that ends at `end`.
     fn start(self, end: Timestamp) -> Timestamp {
         let before = end.plus(-self.hop);
-        let [one, other] = [self.offset, self.offset - self.size].map(|at| before.round_up(self.hop, at));
+        let [one, other] =
+            [self.offset, self.offset - self.size].map(|at| before.round_up(self.hop, at));
         one.max(other).plus(1)
     }
 }
@@ -131,7 +132,8 @@ impl Fold {
         while let Some(&first) = times.get(row) {
             let (end, in_window) = self.grid.pane(first);
             let pane = self.grid.start(end)..=end;
-            let run = row..row + 1 + times[row + 1..].iter().take_while(|t| pane.contains(t)).count();
+            let run =
+                row..row + 1 + times[row + 1..].iter().take_while(|t| pane.contains(t)).count();
             row = run.end;
             if in_window {
                 let room = |_| Vec::with_capacity(run.len() / workers * 9 / 8);
@@ -158,7 +160,8 @@ impl Stage for Fold {
             let room = if self.open.len() < 3 { self.last_size * 9 / 8 } else { 0 };
             let table = |_| Groups::new(self.keys, &self.empty, room);
             let tables = self.open.entry(end).or_insert_with(|| shares.iter().map(table).collect());
-            for (table, rows) in tables.iter_mut().zip(&shares).filter(|(_, rows)| !rows.is_empty()) {
+            for (table, rows) in tables.iter_mut().zip(&shares).filter(|(_, rows)| !rows.is_empty())
+            {
                 table.add_rows((&keys, &hashes), &batch, rows);
             }
         }
@@ -192,4 +195,3 @@ impl Stage for Fold {
         Holding { rows, bytes: tables().map(Groups::bytes).sum(), ..Holding::NOTHING }
     }
 }
-

@@ -62,7 +62,8 @@ impl Machine for Sessions {
         match open {
             Open::Whole(partial) => partial.add_keyed_row(batch, row.index(), 1),
             Open::Split(groups) => {
-                let hash = (0..self.other_keys).fold(owner.hash, |seed, at| key::hash(row.get(at), seed));
+                let hash =
+                    (0..self.other_keys).fold(owner.hash, |seed, at| key::hash(row.get(at), seed));
                 groups.add_row(batch, row.index(), hash);
             }
         }

@@ -43,7 +43,12 @@ impl Tumbling {
         for group in groups {
             let partial = table.partial(group);
             if !partial.is_zero() {
-                self.results.emit(end, (table.key(group), table.hash(group)), partial, &mut self.out);
+                self.results.emit(
+                    end,
+                    (table.key(group), table.hash(group)),
+                    partial,
+                    &mut self.out,
+                );
             }
         }
     }

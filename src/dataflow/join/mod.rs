@@ -34,7 +34,8 @@ pub(super) fn join<'scope>(
         let columns: Vec<_> = (0..plan.width(node)).map(Expr::Column).collect();
         split(rows, site, side, (&keys, &columns), move |_, batch| {
             let own = [Side::Left, Side::Right].map(|own| side == own || side == Side::Both);
-            let verdict = |at: usize| screen(batch, if own[at] { &screens[at] } else { &[] }, &context);
+            let verdict =
+                |at: usize| screen(batch, if own[at] { &screens[at] } else { &[] }, &context);
             let verdicts = [verdict(0), verdict(1)];
             batch.columns.extend(verdicts);
         })

@@ -63,6 +63,7 @@ impl<M: Machine> Lines<M> {
     /// Wakes every machine for all that is due before `end`.
     pub(super) fn wake_before(&mut self, end: Timestamp, out: &mut Out) {
         for block in self.wakes.take_before(end).chunks(BLOCK) {
+            out.divide();
             self.prefetch_slots(block.iter().copied());
             for &slot in block {
                 let Line { owner, state, history } = &mut self.slots[slot];
@@ -143,10 +144,9 @@ impl<M: Machine> Lines<M> {
     /// Starts to load the lines that these entries probably belong to.
     #[inline]
     pub(super) fn prefetch(&self, entries: &[M::Entry]) {
-        entries.iter().for_each(Entry::prefetch);
+        Entry::prefetch_block(entries);
         if self.index.count() >= WORTHWHILE {
-            let likely =
-                entries.iter().filter_map(|entry| self.index.likely(entry.key_hash()));
+            let likely = entries.iter().filter_map(|entry| self.index.likely(entry.key_hash()));
             self.prefetch_slots(likely.map(|slot| slot as usize));
         }
     }

@@ -37,6 +37,10 @@ pub(super) trait Entry: Placed + Clone + 'static {
     fn bytes(&self) -> usize;
     /// Starts to load what it points to.
     fn prefetch(&self) {}
+    /// The same, for entries that are about to be taken in turn.
+    fn prefetch_block(entries: &[Self]) {
+        entries.iter().for_each(Self::prefetch);
+    }
 }
 
 /// The key whose timeline a machine is working on.

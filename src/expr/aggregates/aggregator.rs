@@ -3,8 +3,8 @@
 use super::bag::Bag;
 use super::distinct::Distinct;
 use super::exact::ExactSum;
-use super::ranked::{Ranked, Reader};
 use super::partial::{Partial, PartialRef};
+use super::ranked::{Ranked, Reader};
 use super::state::{State, Sum};
 use super::{Aggregate, AggregateCall};
 use crate::data::{Column, Value, ValueRef};
@@ -30,7 +30,9 @@ impl Aggregator {
             })
         };
         let calls = (calls.iter())
-            .map(|call| (call.function.clone(), need(call).map(&mut index_of), Reader::new(call), call.span))
+            .map(|call| {
+                (call.function.clone(), need(call).map(&mut index_of), Reader::new(call), call.span)
+            })
             .collect();
         let (empty, inputs): (_, Vec<_>) = needs.into_iter().unzip();
         Aggregator { calls, inputs: inputs.concat(), empty }
@@ -71,8 +73,9 @@ impl Aggregator {
             }
             (Aggregate::Min, Some(state)) => column.push(least(state).view()),
             (Aggregate::Max, Some(state)) => column.push(greatest(state).view()),
-            (_, Some(state)) => column
-                .push_owned(finish(function, state, reader, context).map_err(|fault| fault.at(*span))?),
+            (_, Some(state)) => column.push_owned(
+                finish(function, state, reader, context).map_err(|fault| fault.at(*span))?,
+            ),
         }
         Ok(())
     }
@@ -89,7 +92,10 @@ fn need(call: &AggregateCall) -> Option<(State, Vec<Expr>)> {
         Aggregate::Min => State::Least(Value::Null),
         Aggregate::Max => State::Greatest(Value::Null),
         Aggregate::Percentile { .. } => State::All(Bag::default()),
-        Aggregate::TopOne | Aggregate::Collect | Aggregate::CollectTop(_) | Aggregate::Supplied(_) => {
+        Aggregate::TopOne
+        | Aggregate::Collect
+        | Aggregate::CollectTop(_)
+        | Aggregate::Supplied(_) => {
             let (ranked, inputs) = Ranked::of(call);
             return Some((State::Ranked(ranked), inputs));
         }
@@ -97,7 +103,12 @@ fn need(call: &AggregateCall) -> Option<(State, Vec<Expr>)> {
     Some((state, vec![call.argument.clone()]))
 }
 
-fn finish(function: &Aggregate, state: &State, reader: &Reader, context: &Context) -> Result<Value, Fault> {
+fn finish(
+    function: &Aggregate,
+    state: &State,
+    reader: &Reader,
+    context: &Context,
+) -> Result<Value, Fault> {
     Ok(match (function, state) {
         (_, State::Count(count)) => Value::Int(*count),
         (_, State::Sum(Sum { count: 0, .. })) => Value::Null,
@@ -110,7 +121,9 @@ fn finish(function: &Aggregate, state: &State, reader: &Reader, context: &Contex
         (Aggregate::Percentile { fraction, continuous, descending }, State::All(bag)) => {
             percentile(bag, *fraction, *continuous, *descending)?
         }
-        (Aggregate::TopOne, State::Ranked(rows)) => reader.rows(rows).next().map(|row| row.2).into(),
+        (Aggregate::TopOne, State::Ranked(rows)) => {
+            reader.rows(rows).next().map(|row| row.2).into()
+        }
         (Aggregate::Collect, State::Ranked(rows)) => {
             Value::Array(reader.rows(rows).map(|row| row.2).collect())
         }

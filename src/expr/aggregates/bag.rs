@@ -98,13 +98,8 @@ impl Bag {
         self.runs.last()?.entries.last().map(|entry| &entry.0)
     }
 
-    fn entries(&self) -> impl Iterator<Item = &(Value, i64)> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = &(Value, i64)> {
         self.runs.iter().flat_map(|run| &run.entries)
-    }
-
-    /// The values in order, repeats included.
-    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
-        self.entries().flat_map(|(value, count)| (0..*count).map(move |_| value))
     }
 
     /// The value with `rank` others before it.

@@ -109,7 +109,7 @@ impl<'a> PartialRef<'a> {
     /// Roughly how much memory this takes, judging each state by one of its values.
     pub fn bytes(self) -> usize {
         let held = |state: &State| match state.held() {
-            (count, Some(value)) => count.max(1) * (value.view().bytes() + 16),
+            (count, Some(value)) => count.max(1) * (value.bytes() + 16),
             _ => 0,
         };
         size_of::<i64>() + size_of_val(self.states) + self.states.iter().map(held).sum::<usize>()

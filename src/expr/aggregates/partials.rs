@@ -56,8 +56,12 @@ impl Partials {
     /// Starts to load the states of the `later` groups, and what those of the `next` ones point to.
     #[inline]
     pub fn prefetch(&self, next: &[u32], later: &[u32]) {
-        let states = |group: &u32| &self.states[*group as usize * self.empty.len()..][..self.empty.len()];
-        later.iter().for_each(|group| prefetch(states(group)));
+        let states =
+            |group: &u32| &self.states[*group as usize * self.empty.len()..][..self.empty.len()];
+        for group in later {
+            prefetch(&self.rows[*group as usize]);
+            prefetch(states(group));
+        }
         if self.empty.iter().any(|state| matches!(state, State::All(_) | State::Ranked(_))) {
             next.iter().flat_map(states).for_each(State::prefetch);
         }

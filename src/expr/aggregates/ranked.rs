@@ -18,9 +18,6 @@ use crate::data::{Array, Column, Origin, Record, Shape, Timestamp, Value, ValueR
 use crate::expr::records::RecordMaker;
 use crate::expr::{Context, Expr, Fault, RecordExpr, Scalar};
 
-/// The parts of an entry that tell its place: the time, and the two halves of the origin.
-const PLACE: usize = 3;
-
 /// The entries of some rows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Ranked {
@@ -34,7 +31,8 @@ pub(super) struct Ranked {
     most: usize,
     /// The entry of that rank, once there is one.
     bar: Option<Array>,
-    pub(super) entries: Box<Bag>,
+    /// `None` until there is one, and for good if only the bar is kept.
+    entries: Option<Box<Bag>>,
 }
 
 impl Ranked {
@@ -42,8 +40,10 @@ impl Ranked {
     pub(super) fn of(call: &AggregateCall) -> (Ranked, Vec<Expr>) {
         let mut inputs = Vec::new();
         for key in &call.order {
-            let parts: &[_] = if key.descending { &[Part::Type, Part::Reversed] } else { &[Part::Whole] };
-            let part = |part: &Part| Expr::Call(Arc::new(*part), vec![key.value.clone()], call.span);
+            let parts: &[_] =
+                if key.descending { &[Part::Type, Part::Reversed] } else { &[Part::Whole] };
+            let part =
+                |part: &Part| Expr::Call(Arc::new(*part), vec![key.value.clone()], call.span);
             inputs.extend(parts.iter().map(part));
         }
         let (most, ties) = match call.function {
@@ -53,18 +53,20 @@ impl Ranked {
         };
         let keys = inputs.len() as u32;
         match &call.argument {
-            Expr::Record(record) => inputs.extend(record.items().iter().map(|item| item.value.clone())),
+            Expr::Record(record) => {
+                inputs.extend(record.items().iter().map(|item| item.value.clone()))
+            }
             value => inputs.push(value.clone()),
         }
         let values = inputs.len() as u32 - keys;
-        let ranked = Ranked { keys, values, ties, most, bar: None, entries: Box::default() };
+        let ranked = Ranked { keys, values, ties, most, bar: None, entries: None };
         (ranked, inputs)
     }
 
     /// A state of no rows for the same call. A `reversible` one keeps every entry.
     pub(super) fn emptied(&self, reversible: bool) -> Ranked {
         let most = if reversible { usize::MAX } else { self.most };
-        Ranked { most, bar: None, entries: Box::default(), ..*self }
+        Ranked { most, bar: None, entries: None, ..*self }
     }
 
     /// How many inputs it takes.
@@ -79,7 +81,13 @@ impl Ranked {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, inputs: &[Arc<Column>], row: usize, place: (Timestamp, Origin), diff: i64) {
+    pub(super) fn add(
+        &mut self,
+        inputs: &[Arc<Column>],
+        row: usize,
+        place: (Timestamp, Origin),
+        diff: i64,
+    ) {
         let is_behind = |bar: &Array| {
             for (column, own) in inputs.iter().zip(&bar[..self.keys as usize]) {
                 match column.get(row).total_cmp(own.view()) {
@@ -100,27 +108,53 @@ impl Ranked {
         let [position, branch] = place.1.sortable().map(ValueRef::Int);
         let parts = keys.chain([ValueRef::Time(place.0), position, branch]).chain(values);
         let entry: Array = parts.map(ValueRef::to_value).collect();
-        self.entries.add(ValueRef::Array(&entry), diff);
+        self.insert(entry, diff);
         self.trim();
+    }
+
+    fn keeps_one(&self) -> bool {
+        self.most == 1 && !self.ties
+    }
+
+    fn insert(&mut self, entry: Array, count: i64) {
+        if !self.keeps_one() {
+            self.entries.get_or_insert_default().add(ValueRef::Array(&entry), count);
+        } else if self.bar.as_ref().is_none_or(|bar| entry < *bar) {
+            self.bar = Some(entry);
+        }
+    }
+
+    /// The entries in order, each with its count.
+    fn entries(&self) -> impl Iterator<Item = (&Array, i64)> {
+        let kept =
+            self.entries.iter().flat_map(|bag| bag.entries()).filter_map(|entry| match entry {
+                (Value::Array(parts), count) => Some((parts, *count)),
+                _ => None,
+            });
+        self.bar.iter().filter(|_| self.keeps_one()).map(|bar| (bar, 1)).chain(kept)
+    }
+
+    /// How many different entries there are, and the first.
+    pub(super) fn held(&self) -> (usize, Option<ValueRef<'_>>) {
+        let count = self.entries.as_ref().map_or(self.bar.iter().len(), |bag| bag.distinct());
+        (count, self.entries().next().map(|(entry, _)| ValueRef::Array(entry)))
     }
 
     /// Adds `other`, or subtracts it if `sign` is -1.
     pub(super) fn merge(&mut self, other: &Ranked, sign: i64) {
-        self.entries.merge(&other.entries, sign);
+        other.entries().for_each(|(entry, count)| self.insert(entry.clone(), sign * count));
         self.trim();
     }
 
     fn trim(&mut self) {
-        if self.entries.distinct() < self.most {
+        let Some(bag) = self.entries.as_mut().filter(|bag| bag.distinct() >= self.most) else {
             return;
-        }
-        let Some(Value::Array(bar)) = self.entries.nth(self.most as i64 - 1).cloned() else { return };
-        let deciding = self.keys as usize + if self.ties { 0 } else { PLACE };
-        let is_behind = |entry: &Value| {
-            matches!(entry, Value::Array(parts) if parts[..deciding] > bar[..deciding])
         };
-        while self.entries.greatest().is_some_and(is_behind) {
-            self.entries.remove_greatest();
+        let Some(Value::Array(bar)) = bag.nth(self.most as i64 - 1).cloned() else { return };
+        let deciding = self.keys as usize;
+        let is_behind = |entry: &Value| matches!(entry, Value::Array(parts) if parts[..deciding] > bar[..deciding]);
+        while bag.greatest().is_some_and(is_behind) {
+            bag.remove_greatest();
         }
         self.bar = Some(bar);
     }
@@ -201,9 +235,12 @@ impl Reader {
     }
 
     /// The sort keys, the time and the value of each row, in order.
-    pub(super) fn rows<'a>(&self, rows: &'a Ranked) -> impl Iterator<Item = (&'a [Value], Timestamp, Value)> {
-        rows.entries.values().filter_map(|entry| {
-            let Value::Array(parts) = entry else { return None };
+    pub(super) fn rows<'a>(
+        &self,
+        rows: &'a Ranked,
+    ) -> impl Iterator<Item = (&'a [Value], Timestamp, Value)> {
+        let entries = rows.entries().flat_map(|(parts, count)| (0..count).map(move |_| parts));
+        entries.filter_map(|parts| {
             let (keys, rest) = parts.split_at(rows.keys as usize);
             let [Value::Time(time), _, _, values @ ..] = rest else { return None };
             let value = match &self.record {
@@ -235,7 +272,12 @@ impl Reader {
     }
 
     /// A user's aggregate over all the rows.
-    pub(super) fn reduce(&self, rows: &Ranked, reducer: &dyn Reducer, context: &Context) -> Result<Value, Fault> {
+    pub(super) fn reduce(
+        &self,
+        rows: &Ranked,
+        reducer: &dyn Reducer,
+        context: &Context,
+    ) -> Result<Value, Fault> {
         let rows: Vec<_> = self.rows(rows).collect();
         reducer.reduce(&mut rows.iter().map(|(_, time, value)| (*time, value.view())), context)
     }

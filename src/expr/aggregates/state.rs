@@ -105,12 +105,12 @@ impl State {
     }
 
     /// How many values it holds outside itself, and one that it holds.
-    pub(super) fn held(&self) -> (usize, Option<&Value>) {
+    pub(super) fn held(&self) -> (usize, Option<ValueRef<'_>>) {
         match self {
-            State::Least(value) | State::Greatest(value) => (0, Some(value)),
-            State::All(bag) => (bag.distinct(), bag.least()),
-            State::Distinct(values) => (values.len(), values.sample()),
-            State::Ranked(ranked) => (ranked.entries.distinct(), ranked.entries.least()),
+            State::Least(value) | State::Greatest(value) => (0, Some(value.view())),
+            State::All(bag) => (bag.distinct(), bag.least().map(Value::view)),
+            State::Distinct(values) => (values.len(), values.sample().map(Value::view)),
+            State::Ranked(ranked) => ranked.held(),
             _ => (0, None),
         }
     }

@@ -136,8 +136,8 @@ mod tests {
                 let window = Window { bytes: &bytes, position: 0, complete: true };
                 let mut decoder = Decoder::new(&paths);
                 if parser_only {
- decoder.templates = Templates::unused();
-}
+                    decoder.templates = Templates::unused();
+                }
                 decoder.decode(&framing, window, body, bytes.len(), &mut events);
                 (samples::rows(&events), events.bad)
             });

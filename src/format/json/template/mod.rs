@@ -41,7 +41,13 @@ pub struct Templates {
 
 impl Templates {
     pub fn new(wanted: &Wanted) -> Templates {
-        Templates { steps: Steps::new(wanted), keys: Keys::default(), objects: 0, credit: FULL_CREDIT, resting: 0 }
+        Templates {
+            steps: Steps::new(wanted),
+            keys: Keys::default(),
+            objects: 0,
+            credit: FULL_CREDIT,
+            resting: 0,
+        }
     }
 
     /// Appends the event at the start of `text`, which is at `position`, if it fits; and so on for
@@ -77,7 +83,9 @@ impl Templates {
         }
         self.objects = walk.objects;
         match walk.lesson {
-            Some(Lesson::Run(slot, text)) => _ = self.steps.learn(slot, text, &mut self.keys, parser),
+            Some(Lesson::Run(slot, text)) => {
+                _ = self.steps.learn(slot, text, &mut self.keys, parser)
+            }
             Some(Lesson::Array(slot)) => self.steps.learn_array(slot),
             None => {}
         }
@@ -167,13 +175,13 @@ impl<'a> Walk<'a, '_> {
         let text = self.text;
         let view: &[u8; 1 + GLANCE] = text.as_bytes().get(at..)?.first_chunk()?;
         if let [b'"', block @ ..] = view {
-            if let Some(length) = plain::text(text.as_bytes(), at + 1, block) {
+            if let Some(length) = plain::text(text.as_bytes(), at + 1, block, &slot.habit) {
                 deliver!(ValueRef::Text(text.get(at + 1..at + 1 + length)?), length + 2)
             }
-        } else if let Some(number) = Number::at(view) {
+        } else if let Some(number) = Number::at(view, &slot.habit) {
             match number.is_int() {
-                true => deliver!(ValueRef::Int(number.int()), number.length()),
-                false => deliver!(ValueRef::Float(number.float()?), number.length()),
+                true => deliver!(ValueRef::Int(number.int()), number.signed_length),
+                false => deliver!(ValueRef::Float(number.float()?), number.signed_length),
             }
         }
         self.other(slot, at, columns)
@@ -191,7 +199,11 @@ impl<'a> Walk<'a, '_> {
             [b't', b'r', b'u', b'e', ..] => (ValueRef::Bit(true), 4),
             [b'f', b'a', b'l', b's', b'e', ..] => (ValueRef::Bit(false), 5),
             [b'n', b'u', b'l', b'l', ..] => (ValueRef::Null, 4),
-            _ => return Some(at + self.parser.parse(&bytes[at..], Target::of(usage, depth), columns).ok()?),
+            _ => {
+                return Some(
+                    at + self.parser.parse(&bytes[at..], Target::of(usage, depth), columns).ok()?,
+                );
+            }
         };
         self.parser.deliver(value, usage, columns);
         Some(at + length)
@@ -202,9 +214,9 @@ impl<'a> Walk<'a, '_> {
     fn elements(&mut self, slot: &'a Slot, at: usize, columns: &mut [Column]) -> Option<usize> {
         let (bytes, mut count) = (self.text.as_bytes(), 0);
         let Some(element) = self.steps.element(slot) else {
- self.lesson = Some(Lesson::Array(slot.number));
- return None;
- };
+            self.lesson = Some(Lesson::Array(slot.number));
+            return None;
+        };
         let mut at = skip(bytes, at + 1, is_space);
         while *bytes.get(at)? != b']' {
             if count > 0 {

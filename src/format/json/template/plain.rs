@@ -1,15 +1,54 @@
 //! The values that most events hold: text with no escape, and short numbers with no exponent.
 
+use std::cell::Cell;
+
 use crate::format::block::{BLOCK, digits, special, wide};
 use crate::format::scan::find_special;
 
 /// How many bytes of a value are looked at before it is left to slower means.
 pub const GLANCE: usize = 2 * BLOCK;
 
+/// How long the values in one slot tend to be.
+///
+/// The processor runs ahead past a length that it has only to confirm, but must wait for one that is
+/// computed. Where lengths vary much, that wait costs less than its wrong guesses would.
+#[derive(Default)]
+pub struct Habit {
+    length: Cell<u8>,
+    /// Rises with each wrong guess, and falls more slowly with each right one.
+    doubt: Cell<u8>,
+}
+
+impl Habit {
+    const WRONG_GUESS: u8 = 4;
+    /// With this much doubt another length is tried.
+    const SHAKEN: u8 = 32;
+    /// With this much there are no more guesses.
+    const BROKEN: u8 = 128;
+
+    /// The place of the lowest bit of `ends`, or [`GLANCE`] if it has none.
+    #[inline(always)]
+    fn length(&self, ends: u32) -> usize {
+        let doubt = self.doubt.get();
+        if doubt < Self::BROKEN {
+            let length = usize::from(self.length.get()) % GLANCE;
+            if ends << (GLANCE - 1 - length) == 1 << (GLANCE - 1) {
+                self.doubt.set(doubt.saturating_sub(1));
+                return length;
+            }
+            self.doubt.set(doubt + Self::WRONG_GUESS);
+            if doubt >= Self::SHAKEN {
+                self.length.set(ends.trailing_zeros() as u8);
+            }
+        }
+        ends.trailing_zeros() as usize
+    }
+}
+
 /// The length of the text at `start`, whose first bytes are `block`, if it has no escape.
 #[inline(always)]
-pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE]) -> Option<usize> {
-    let length = wide(block, |block| special(block, b'\\')).trailing_zeros() as usize;
+pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE], habit: &Habit) -> Option<usize> {
+    let length = habit.length(wide(block, |block| special(block, b'\\')));
     if let Some(end) = block.get(length) {
         return (*end == b'"').then_some(length);
     }
@@ -21,33 +60,31 @@ pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE]) -> Option<usize> {
 #[derive(Clone, Copy)]
 pub struct Number<'a> {
     negative: bool,
-    /// It starts after the sign, as the lengths do.
+    /// It starts after the sign, as `whole` and `length` do.
     block: &'a [u8; GLANCE],
     whole: usize,
     length: usize,
+    pub signed_length: usize,
 }
 
 impl<'a> Number<'a> {
     #[inline(always)]
-    pub fn at(view: &'a [u8; 1 + GLANCE]) -> Option<Number<'a>> {
+    pub fn at(view: &'a [u8; 1 + GLANCE], habit: &Habit) -> Option<Number<'a>> {
         let negative = view[0] == b'-';
         let block: &[u8; GLANCE] = view[usize::from(negative)..].first_chunk()?;
-        let others = !u64::from(wide(block, digits));
-        let whole = others.trailing_zeros() as usize;
+        let mut ends = !wide(block, digits);
+        let whole = ends.trailing_zeros() as usize;
         if !(1..=18).contains(&whole) || block[0] == b'0' && whole > 1 {
             return None;
         }
-        let mut length = whole;
         if block[whole] == b'.' {
-            length = (others & (others - 1)).trailing_zeros() as usize;
-            (length > whole + 1).then_some(())?;
+            ends &= ends - 1;
         }
-        (*block.get(length)? | 0x20 != b'e').then_some(Number { negative, block, whole, length })
-    }
-
-    #[inline(always)]
-    pub fn length(self) -> usize {
-        self.length + usize::from(self.negative)
+        let signed_length = habit.length(ends << u32::from(negative));
+        let length = signed_length - usize::from(negative);
+        let valid =
+            signed_length < GLANCE && length != whole + 1 && view[signed_length] | 0x20 != b'e';
+        valid.then_some(Number { negative, block, whole, length, signed_length })
     }
 
     #[inline(always)]
@@ -73,7 +110,8 @@ impl<'a> Number<'a> {
             let before = !u64::MAX.unbounded_shl(8 * self.whole as u32);
             let digits = self.word(0) & before | self.word(1) & !before;
             // Both sides are exact, so the division rounds correctly.
-            leading_digits(digits, self.length - 1) as f64 / POWERS.get(self.length - self.whole - 1)?
+            leading_digits(digits, self.length - 1) as f64
+                / POWERS.get(self.length - self.whole - 1)?
         } else {
             long_float(&self.block[..self.length])?
         };

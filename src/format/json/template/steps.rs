@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 use jiter::Jiter;
 use smallvec::SmallVec;
 
+use super::plain::Habit;
 use crate::data::Shape;
 use crate::format::block::{BLOCK, same, wide};
 use crate::format::json::keys::{Key, Keys};
@@ -50,6 +51,7 @@ pub struct Slot {
     /// How many objects and arrays enclose it.
     pub depth: usize,
     pub wanted: Wanted,
+    pub habit: Habit,
     /// The last object that had a value here, which shows a repeated key.
     pub met_in: Cell<u64>,
     /// The first step of the last object here.
@@ -142,7 +144,13 @@ impl Steps {
     }
 
     /// Learns the run that `text` starts with, in the slot with this number, if it can.
-    pub fn learn(&mut self, within: usize, text: &[u8], keys: &mut Keys, parser: &mut Parser) -> Option<()> {
+    pub fn learn(
+        &mut self,
+        within: usize,
+        text: &[u8],
+        keys: &mut Keys,
+        parser: &mut Parser,
+    ) -> Option<()> {
         let hash = hash(within, text.first_chunk()?);
         let is_full = self.steps.len().max(self.slots.len()) >= MOST;
         if is_full || self.by_run.iter_hash(hash).count() >= MOST_ALIKE {
@@ -175,7 +183,8 @@ impl Steps {
 
     fn add_slot(&mut self, within: usize, key: Option<Key>) -> usize {
         let Slot { usage, depth, ref wanted, .. } = self.slots[within];
-        let slot = Slot::new(self.slots.len(), Target { wanted: Some(wanted), usage, depth }.inside(key));
+        let slot =
+            Slot::new(self.slots.len(), Target { wanted: Some(wanted), usage, depth }.inside(key));
         self.slots.push(slot);
         self.slots.len() - 1
     }
@@ -184,7 +193,17 @@ impl Steps {
 impl Slot {
     fn new(number: usize, Target { wanted, usage, depth }: Target) -> Slot {
         let (wanted, first) = (wanted.cloned().unwrap_or_default(), NOWHERE.into());
-        Slot { number, usage, depth, wanted, met_in: 0.into(), first, shape: None.into(), element: None }
+        Slot {
+            number,
+            usage,
+            depth,
+            wanted,
+            habit: Habit::default(),
+            met_in: 0.into(),
+            first,
+            shape: None.into(),
+            element: None,
+        }
     }
 }
 
