@@ -131,17 +131,17 @@ mod tests {
             let (mut bytes, paths) = (samples::json(random), samples::paths(random));
             samples::damage(random, &mut bytes);
             let (framing, body) = Framing::of(&bytes, true);
-            let [fast, slow] = [false, true].map(|parser_only| {
+            let decode = |decoder: &mut Decoder| {
                 let mut events = Events::with_capacity(paths.len(), 0);
                 let window = Window { bytes: &bytes, position: 0, complete: true };
-                let mut decoder = Decoder::new(&paths);
-                if parser_only {
-                    decoder.templates = Templates::unused();
-                }
                 decoder.decode(&framing, window, body, bytes.len(), &mut events);
                 (samples::rows(&events), events.bad)
-            });
-            assert_eq!(fast, slow, "seed {seed}");
+            };
+            let slow =
+                decode(&mut Decoder { templates: Templates::unused(), ..Decoder::new(&paths) });
+            // An event teaches one run, so it takes a few readings for templates to fit most.
+            let mut learning = Decoder::new(&paths);
+            (0..4).for_each(|_| assert_eq!(decode(&mut learning), slow, "seed {seed}"));
         }
     }
 }
