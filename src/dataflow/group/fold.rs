@@ -10,6 +10,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::ops::Deref;
 use std::sync::Arc;
 
 use differential_dataflow::difference::{IsZero, Semigroup};
@@ -97,9 +98,18 @@ pub(super) struct Table(pub(super) Arc<Groups>);
 
 pub(super) type Update = (ShareId, Epoch, Table);
 
+impl Deref for Table {
+    type Target = Groups;
+
+    #[inline(always)]
+    fn deref(&self) -> &Groups {
+        &self.0
+    }
+}
+
 impl IsZero for Table {
     fn is_zero(&self) -> bool {
-        (0..self.0.len()).all(|group| self.0.partial(group).is_zero())
+        (0..self.len()).all(|group| self.partial(group).is_zero())
     }
 }
 

@@ -3,9 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::fold::Update;
+use super::fold::{Table, Update};
 use super::moving::Share;
-use super::table::Groups;
 use crate::data::key::{self, Key};
 use crate::data::{Origin, Timestamp, Value};
 use crate::dataflow::Place;
@@ -18,15 +17,15 @@ use crate::expr::aggregates::{Partial, PartialRef};
 pub(super) struct Pane {
     end: Timestamp,
     hash: u64,
-    /// The outer count is this worker's alone, so it is cheap to change.
-    groups: Rc<Arc<Groups>>,
+    /// This count, unlike the table's own, is one worker's alone, so it is cheap to change.
+    groups: Rc<Table>,
     index: usize,
 }
 
 /// The groups of each table, in order of place.
 pub(super) fn runs(updates: Vec<Update>) -> Vec<Vec<Pane>> {
     let run = |(id, _, table): Update| {
-        let groups = Rc::new(table.0);
+        let groups = Rc::new(table);
         let changed = (0..groups.len()).filter(|group| !groups.partial(*group).is_zero());
         let mut order: Vec<_> = changed.map(|group| (groups.hash(group), group)).collect();
         order.sort_unstable_by_key(|(hash, _)| *hash);
@@ -74,7 +73,7 @@ impl Placed for Pane {
         for pane in [&*self, other] {
             sum.merge_some(&pane.groups, &[pane.index as u32]);
         }
-        (self.groups, self.index) = (Rc::new(Arc::new(sum)), 0);
+        (self.groups, self.index) = (Rc::new(Table(Arc::new(sum))), 0);
         if self.partial().is_zero() { Merged::Cancelled } else { Merged::Joined }
     }
 }

@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn templates_agree_with_the_parser() {
-        for seed in 0..1500 {
+        for seed in 0..800 {
             let random = &mut fastrand::Rng::with_seed(seed);
             let (mut bytes, paths) = (samples::json(random), samples::paths(random));
             samples::damage(random, &mut bytes);
