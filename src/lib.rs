@@ -19,6 +19,8 @@ pub mod expr;
 #[doc(hidden)]
 pub mod format;
 #[doc(hidden)]
+pub mod gateway;
+#[doc(hidden)]
 pub mod hub;
 #[doc(hidden)]
 pub mod job;

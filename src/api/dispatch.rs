@@ -11,14 +11,19 @@ use warp::reply::Response;
 use warp::{Filter, Rejection, Reply};
 
 use super::Server;
+use super::azure::sends::Call;
+use super::azure::signed_caller;
 use super::body::{self, Chunks};
 use super::error::ApiError;
 use super::request::{Answer, Request, header_text, json, off_thread};
 use super::routes::{Handler, ROUTES, Route};
 use super::tokens::Right;
+use crate::hub::access::Signature;
 
 /// The one path that needs no token.
 pub const HEALTH: &str = "/healthz";
+/// The routes that take a shared access signature in place of a token.
+const OF_A_HUB: &str = "/v1/hubs/{hub}";
 
 struct Head {
     method: Method,
@@ -56,8 +61,18 @@ async fn answer(server: &Arc<Server>, head: Head, chunks: impl Chunks) -> Answer
     {
         return file;
     }
-    let caller = server.tokens.identify(header_text(&headers, header::AUTHORIZATION.as_str())?)?;
-    let (route, [name, inner_name]) = find(method, path)?;
+    if let Some(call) = Call::find(method, path) {
+        return Ok(call.respond(server, &headers, chunks).await);
+    }
+    let authorization = header_text(&headers, header::AUTHORIZATION.as_str())?;
+    let found = find(method, path);
+    let caller = match (authorization.filter(|token| Signature::is_one(token)), &found) {
+        (Some(token), Ok((route, [hub, _]))) if route.path.starts_with(OF_A_HUB) => {
+            signed_caller(server, token, &[unescape(hub)], route.right)?
+        }
+        _ => server.tokens.identify(authorization)?,
+    };
+    let (route, [name, inner_name]) = found?;
     caller.check(route.right)?;
     let request = Request {
         server: server.clone(),
@@ -112,7 +127,7 @@ fn names<'a>(pattern: &str, path: &'a str) -> Option<[&'a str; 2]> {
     segments.next().is_none().then_some(names)
 }
 
-fn unescape(segment: &str) -> String {
+pub fn unescape(segment: &str) -> String {
     percent_decode_str(segment).decode_utf8_lossy().into_owned()
 }
 

@@ -99,6 +99,22 @@ impl ApiError {
         error
     }
 
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The answer for a client that expects errors in another form.
+    pub fn restated(self, status: StatusCode, media_type: &'static str, body: String) -> Response {
+        let mut response = warp::reply::with_status(body, status).into_response();
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+        response.headers_mut().extend(self.0.header);
+        response
+    }
+
     pub fn body(&self) -> serde_json::Value {
         json!({ "error": self.0 })
     }
@@ -140,7 +156,14 @@ impl From<HubError> for ApiError {
     fn from(error: HubError) -> ApiError {
         match error {
             HubError::NotFound(_) => ApiError::not_found(error),
-            HubError::Invalid(_) => ApiError::invalid(error),
+            HubError::Invalid(_) | HubError::NoPartition { .. } => ApiError::invalid(error),
+            HubError::Denied(_) | HubError::Revoked(_) => {
+                ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", error)
+            }
+            HubError::Throttled(wait) => {
+                ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "throttled", error)
+                    .header(header::RETRY_AFTER, &(wait.as_secs() + 1).to_string())
+            }
             HubError::Unreadable(_) => ApiError::new(StatusCode::BAD_REQUEST, "malformed", error)
                 .hint("send JSON objects, or CSV with `Content-Type: text/csv`"),
             HubError::TooLarge(_) => ApiError::too_large(error),

@@ -99,6 +99,7 @@ fn describe(server: &Server, hub: &Hub) -> Value {
         "partitions": settings.partitions,
         "retention": format_duration(settings.retention),
         "retention_bytes": settings.retention_bytes,
+        "throughput_units": settings.throughput_units,
         "events": kept.iter().map(|kept| kept.end - kept.start).sum::<u64>(),
         "bytes": hub.bytes(),
         "offsets": kept,

@@ -65,6 +65,10 @@ impl Quota {
         ApiError::overloaded(format!("the server is at its limit of {} {}", self.size, self.things))
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn used(&self) -> usize {
         self.size - self.free.available_permits()
     }

@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -21,6 +21,7 @@ use warp::reply::Response;
 
 use super::limits::{HEAD_BYTES, PATIENCE, Quota};
 use super::{Server, dispatch};
+use crate::gateway::Socket;
 
 /// How many surplus connections are being told so at once. Any more are closed with no answer.
 const REFUSALS: usize = 32;
@@ -35,14 +36,7 @@ pub async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, server: &Ar
     let service = TowerToHyperService::new(warp::service(dispatch::filter(server.clone())));
     let refusals = Quota::new(REFUSALS, "refusals");
     loop {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(PAUSE_AFTER_FAILURE).await;
-                continue;
-            }
-        };
+        let socket = next_socket(&listener).await;
         let (server, tls, service) = (server.clone(), tls.clone(), service.clone());
         if let Ok(share) = server.quotas.connections.take(1) {
             tokio::spawn(async move {
@@ -57,6 +51,35 @@ pub async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, server: &Ar
             });
         }
     }
+}
+
+pub async fn next_socket(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => return socket,
+            Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+        }
+        sleep(PAUSE_AFTER_FAILURE).await;
+    }
+}
+
+/// The socket with a limit on how long a write may stall, and with TLS if the server has it.
+pub async fn secure(socket: TcpStream, tls: Option<TlsAcceptor>) -> Option<Box<dyn Socket>> {
+    let _ = socket.set_nodelay(true);
+    let mut socket = TimeoutWriter::new(socket);
+    socket.set_timeout(Some(PATIENCE));
+    let socket = Box::pin(socket);
+    let Some(tls) = tls else { return Some(Box::new(socket)) };
+    Some(Box::new(timeout(PATIENCE, tls.accept(socket)).await.ok()?.ok()?))
+}
+
+/// Ends a connection so that its client gets to read what it was told last.
+pub async fn linger(mut stream: Box<dyn Socket>) {
+    let linger = async {
+        let _ = stream.shutdown().await;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    drop(timeout(LINGER, linger).await);
 }
 
 fn too_many(server: &Server) -> Response {
@@ -76,21 +99,7 @@ async fn connection(
     service: impl Answers,
     server: &Server,
 ) {
-    let _ = socket.set_nodelay(true);
-    let mut socket = TimeoutWriter::new(socket);
-    socket.set_timeout(Some(PATIENCE));
-    let socket = pin!(socket);
-    let Some(tls) = tls else { return converse(socket, service, server).await };
-    if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(socket)).await {
-        converse(stream, service, server).await;
-    }
-}
-
-async fn converse(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    service: impl Answers,
-    server: &Server,
-) {
+    let Some(mut stream) = secure(socket, tls).await else { return };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_header_size(HEAD_BYTES);
     {
@@ -104,9 +113,5 @@ async fn converse(
             }
         }
     }
-    let linger = async {
-        let _ = stream.shutdown().await;
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    drop(timeout(LINGER, linger).await);
+    linger(stream).await;
 }

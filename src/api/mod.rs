@@ -3,6 +3,7 @@
 //! Invariant: tokio runs the network and nothing else. Whatever blocks is done off its threads.
 
 mod authoring;
+mod azure;
 mod backup;
 mod body;
 mod changes;
@@ -34,6 +35,7 @@ use tokio::sync::watch;
 pub use self::folder::MARK;
 pub use self::start::{Listening, Settings};
 use crate::cluster::Roster;
+use crate::gateway::Gateway;
 use crate::hub::Hubs;
 use crate::job::Jobs;
 use crate::log::Signal;
@@ -54,6 +56,8 @@ struct Server {
     quotas: limits::Quotas,
     traffic: metrics::Traffic,
     url: String,
+    gateway: Gateway,
+    listeners: azure::listeners::Listeners,
     is_closing: watch::Sender<bool>,
     /// Last, so that it stays locked until all else is closed.
     folder: folder::DataFolder,

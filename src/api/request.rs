@@ -65,10 +65,9 @@ impl Request {
         header_text(&self.headers, name)
     }
 
-    /// The body's type, in lower case and without its parameters. It is empty if none is given.
+    /// See [`media_type`].
     pub fn media_type(&self) -> Result<String, ApiError> {
-        let given = self.header(header::CONTENT_TYPE.as_str())?.unwrap_or_default();
-        Ok(given.split(';').next().unwrap_or_default().trim().to_ascii_lowercase())
+        media_type(&self.headers)
     }
 
     /// The body, as the text that it is.
@@ -91,6 +90,12 @@ impl Request {
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, ApiError> {
     let text = headers.get(name).map(|value| str::from_utf8(value.as_bytes())).transpose();
     text.map_err(|_| ApiError::invalid(format!("the header `{name}` is not UTF-8")))
+}
+
+/// A body's type, in lower case and without its parameters. It is empty if none is given.
+pub fn media_type(headers: &HeaderMap) -> Result<String, ApiError> {
+    let given = header_text(headers, header::CONTENT_TYPE.as_str())?.unwrap_or_default();
+    Ok(given.split(';').next().unwrap_or_default().trim().to_ascii_lowercase())
 }
 
 /// Does work that blocks, away from the network's threads.

@@ -3,6 +3,8 @@
 use std::pin::Pin;
 
 use self::Handler::{Async, Blocking};
+use super::azure::policies::{of_hub, of_server};
+use super::azure::{devices, listeners, publishers};
 use super::request::{Answer, Request, typed};
 use super::tokens::Right::{self, Admin, Any, Read, Send};
 use super::{authoring, backup, changes, events, hubs, jobs, metrics, query, send, tokens};
@@ -37,6 +39,9 @@ impl Route {
 
 const EVENTS: &str = "/v1/hubs/{hub}/events";
 const GROUP: &str = "/v1/hubs/{hub}/groups/{group}";
+const POLICY: &str = "/v1/hubs/{hub}/policies/{policy}";
+const DEVICE: &str = "/v1/hubs/{hub}/devices/{device}";
+const REVOKED: &str = "/v1/hubs/{hub}/revoked-publishers/{publisher}";
 const OUTPUT: &str = "/v1/jobs/{job}/outputs/{output}";
 const CHANGES: &str = "/v1/jobs/{job}/outputs/{output}/changes";
 
@@ -63,6 +68,41 @@ pub const ROUTES: &[Route] = &[
     route("DELETE", "/v1/hubs/{hub}", Admin, Blocking(hubs::delete)),
     route("PUT", GROUP, Read, Blocking(hubs::commit_group)),
     route("DELETE", GROUP, Admin, Blocking(hubs::delete_group)),
+    route("GET", "/v1/hubs/{hub}/policies", Admin, Blocking(|it| of_hub(it)?.list())),
+    route("PUT", POLICY, Admin, Blocking(|it| of_hub(it)?.put())),
+    route("GET", POLICY, Admin, Blocking(|it| of_hub(it)?.get())),
+    route("DELETE", POLICY, Admin, Blocking(|it| of_hub(it)?.delete())),
+    route(
+        "POST",
+        "/v1/hubs/{hub}/policies/{policy}/credentials",
+        Admin,
+        Blocking(|it| of_hub(it)?.credentials()),
+    ),
+    route("GET", "/v1/policies", Admin, Blocking(|it| of_server(it).list())),
+    route("PUT", "/v1/policies/{policy}", Admin, Blocking(|it| of_server(it).put())),
+    route("GET", "/v1/policies/{policy}", Admin, Blocking(|it| of_server(it).get())),
+    route("DELETE", "/v1/policies/{policy}", Admin, Blocking(|it| of_server(it).delete())),
+    route(
+        "POST",
+        "/v1/policies/{policy}/credentials",
+        Admin,
+        Blocking(|it| of_server(it).credentials()),
+    ),
+    route("GET", "/v1/hubs/{hub}/devices", Admin, Blocking(devices::list))
+        .with(&["limit", "after"]),
+    route("PUT", DEVICE, Admin, Blocking(devices::put)),
+    route("GET", DEVICE, Admin, Blocking(devices::get)),
+    route("DELETE", DEVICE, Admin, Blocking(devices::delete)),
+    route(
+        "POST",
+        "/v1/hubs/{hub}/devices/{device}/credentials",
+        Admin,
+        Blocking(devices::credentials),
+    ),
+    route("GET", "/v1/hubs/{hub}/revoked-publishers", Admin, Blocking(publishers::list)),
+    route("PUT", REVOKED, Admin, Blocking(publishers::revoke)),
+    route("DELETE", REVOKED, Admin, Blocking(publishers::restore)),
+    route("GET", "/v1/listeners", Read, Blocking(listeners::describe)),
     route("GET", "/v1/jobs", Read, Blocking(jobs::list)),
     route("PUT", "/v1/jobs/{job}", Admin, Blocking(jobs::put)),
     route("GET", "/v1/jobs/{job}", Read, Blocking(jobs::get)),

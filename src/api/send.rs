@@ -40,11 +40,13 @@ pub async fn send(mut request: Request) -> Answer {
         body: to_utf8(std::mem::take(&mut request.body.bytes), encoding),
         ..Send::default()
     };
+    hub.admit(send.body.len(), 0)?;
     // The body counts against the server's memory until it is stored, even if its sender has gone.
     let ((done, stored), body) = (oneshot::channel(), request.body);
     hub.submit(send, move |sent| drop((body, done.send(sent))));
     let Sent { partition, offsets, arrival, duplicate, bad, first_bad } =
         stored.await.map_err(|_| ApiError::bug())??;
+    hub.charge((offsets.end - offsets.start) as usize);
     let receipt = Receipt {
         partition,
         offset: offsets.start,

@@ -11,6 +11,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_rustls::TlsAcceptor;
 
+use super::azure::listeners::{self, Listeners, Protocol};
 use super::folder::DataFolder;
 use super::limits::Quotas;
 use super::local::{self, Published};
@@ -18,6 +19,7 @@ use super::tokens::{ADMIN_FILE, Tokens, stored_admin_token};
 use super::{HUBS, JOBS, Server, listen};
 use crate::cluster::{Identity, Roster};
 use crate::connect::{Access, Allowed, FileAccess};
+use crate::gateway::Gateway;
 use crate::hub::Hubs;
 use crate::job::Jobs;
 
@@ -33,6 +35,12 @@ pub struct Settings {
     pub data: PathBuf,
     /// The address. Port 0 takes any that is free.
     pub listen: SocketAddr,
+    /// Where Event Hubs clients connect, if anywhere.
+    pub amqp: Option<SocketAddr>,
+    /// Where IoT Hub devices connect, if anywhere.
+    pub mqtt: Option<SocketAddr>,
+    /// Whether a proxy in front does TLS.
+    pub behind_proxy: bool,
     /// The only folder that jobs may read and write.
     pub files: Option<PathBuf>,
     /// The hosts and secrets that jobs may name.
@@ -49,6 +57,8 @@ pub struct Settings {
 pub struct Listening {
     server: Arc<Server>,
     listener: TcpListener,
+    amqp: Option<TcpListener>,
+    mqtt: Option<TcpListener>,
     tls: Option<TlsAcceptor>,
     signals: [Signal; 2],
     published: Option<Published>,
@@ -58,7 +68,7 @@ pub struct Listening {
 impl Listening {
     /// Claims the data folder and the address, and starts the jobs that were running.
     pub fn start(settings: Settings) -> Result<Listening, Box<dyn Error>> {
-        let Settings { data, listen, files, allowed, cluster, tls, token } = settings;
+        let Settings { data, listen, amqp, mqtt, behind_proxy, files, allowed, cluster, tls, token } = settings;
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime =
             runtime.enable_all().thread_name("api").thread_stack_size(STACK_BYTES).build()?;
@@ -67,8 +77,14 @@ impl Listening {
         let (quotas, folder) = (Quotas::new(), DataFolder::open(&data)?);
         let files = files.map_or(Ok(FileAccess::None), |files| file_access(&files, &folder))?;
         let access = Access { files, allowed: Some(allowed) };
-        let listener =
-            bind(listen).map_err(|error| format!("cannot listen on {listen}: {error}"))?;
+        let open = |at| bind(at).map_err(|error| format!("cannot listen on {at}: {error}"));
+        let (listener, amqp, mqtt) =
+            (open(listen)?, amqp.map(open).transpose()?, mqtt.map(open).transpose()?);
+        let listeners = Listeners {
+            amqp: amqp.as_ref().map(TcpListener::local_addr).transpose()?,
+            mqtt: mqtt.as_ref().map(TcpListener::local_addr).transpose()?,
+            is_secure: tls.is_some() || behind_proxy,
+        };
         let address = listener.local_addr()?;
         let (token, published) = match token {
             Some(token) => (token, None),
@@ -80,7 +96,10 @@ impl Listening {
         let roster = Arc::new(roster.transpose()?.unwrap_or_default());
         roster.address().inspect(|address| tracing::info!(%address, "taking workers"));
         let scheme = if tls.is_some() { "https" } else { "http" };
+        let is_closing = tokio::sync::watch::Sender::default();
         let server = Arc::new(Server {
+            gateway: Gateway::new(hubs.clone(), is_closing.subscribe()),
+            listeners,
             jobs: Jobs::open(folder.path().join(JOBS), hubs.clone(), roster.clone(), access)?,
             hubs,
             roster,
@@ -90,11 +109,11 @@ impl Listening {
             quotas,
             traffic: Default::default(),
             url: format!("{scheme}://{}", local::reachable(address)),
-            is_closing: Default::default(),
+            is_closing,
             folder,
         });
         tracing::info!(%address, data = %server.folder.path().display(), "listening");
-        Ok(Listening { server, listener, tls, signals, published, runtime })
+        Ok(Listening { server, listener, amqp, mqtt, tls, signals, published, runtime })
     }
 
     /// Where this machine reaches the server.
@@ -107,6 +126,13 @@ impl Listening {
         Ok(format!("{}/#/?ticket={}", self.server.url, self.server.tokens.new_ticket()?))
     }
 
+    /// A line for each further protocol that it listens for.
+    pub fn other_listeners(&self) -> String {
+        let Listeners { amqp, mqtt, .. } = self.server.listeners;
+        let line = |(name, address): (_, Option<_>)| Some(format!("{name} on {}\n", address?));
+        [("AMQP", amqp), ("MQTT", mqtt)].into_iter().filter_map(line).collect()
+    }
+
     /// Its hubs and jobs.
     pub fn contents(&self) -> (&Hubs, &Jobs) {
         (&self.server.hubs, &self.server.jobs)
@@ -114,12 +140,14 @@ impl Listening {
 
     /// Serves until SIGTERM or Ctrl-C. Then finishes the requests under way, and commits the jobs.
     pub fn serve(self) {
-        let Listening { server, listener, tls, signals, published, runtime } = self;
+        let Listening { server, listener, amqp, mqtt, tls, signals, published, runtime } = self;
         let [mut terminate, mut interrupt] = signals;
         runtime.block_on(async {
-            let mut accepting = Box::pin(listen::accept(listener, tls, &server));
+            let mut accepting = Box::pin(listen::accept(listener, tls.clone(), &server));
             tokio::select! {
                 () = &mut accepting => {}
+                () = listeners::accept(amqp, Protocol::Amqp, tls.clone(), &server) => {}
+                () = listeners::accept(mqtt, Protocol::Mqtt, tls.clone(), &server) => {}
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }

@@ -70,6 +70,11 @@ pub struct Tokens {
 }
 
 impl Caller {
+    /// Someone whose signature gives this right for the request at hand.
+    pub fn for_one_request(right: Right) -> Caller {
+        Caller { digest: Digest::default(), right }
+    }
+
     pub fn check(&self, needed: Right) -> Result<(), ApiError> {
         let holder = match needed {
             _ if self.right == Right::Admin || self.right == needed => return Ok(()),

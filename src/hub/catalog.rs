@@ -12,20 +12,30 @@ use std::time::SystemTime;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
+use super::access::{Access, Policies};
 use super::clock::Clock;
 use super::groups::{self, Groups};
 use super::keys::{CHECKPOINT, Recovered, recover};
+use super::throughput::Meter;
 use super::{Hub, HubError, HubSettings, valid_name};
-use crate::data::Name;
+use crate::data::{Name, Timestamp};
 use crate::log::{self, At, Log, LogError};
 
 const ASIDE: &str = ".aside-";
+/// The folder of what belongs to all hubs. No hub can have this name.
+const SHARED: &str = ".shared";
 const IDENTITY: &str = "hub.json";
 
 #[derive(Serialize, Deserialize)]
 struct Identity {
     id: u64,
+    #[serde(default = "now")]
+    created: Timestamp,
     settings: HubSettings,
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
 }
 
 /// Every hub in one folder.
@@ -34,6 +44,7 @@ pub struct Hubs {
     hubs: RwLock<BTreeMap<Name, Arc<Hub>>>,
     /// Held while a hub is made, changed or deleted, which must not hold up finding the others.
     changing: Mutex<()>,
+    pub(super) policies: Policies,
 }
 
 impl Hubs {
@@ -49,12 +60,23 @@ impl Hubs {
                 hubs.insert(name.clone(), Arc::new(Hub::open(name, path)?));
             }
         }
-        Ok(Hubs { folder: folder.into(), hubs: RwLock::new(hubs), changing: Mutex::default() })
+        let (hubs, policies) = (RwLock::new(hubs), Policies::open(&folder.join(SHARED))?);
+        Ok(Hubs { folder: folder.into(), hubs, changing: Mutex::default(), policies })
     }
 
     /// The hub of this name, in any letter case.
     pub fn get(&self, name: &str) -> Option<Arc<Hub>> {
         self.hubs.read().get(&valid_name(name).ok()?).cloned()
+    }
+
+    /// As [`Hubs::get`], where it is an error if there is none.
+    pub fn find(&self, name: &str) -> Result<Arc<Hub>, HubError> {
+        self.get(name).ok_or_else(|| HubError::NotFound(name.into()))
+    }
+
+    /// The policies that cover every hub.
+    pub fn policies(&self) -> &Policies {
+        &self.policies
     }
 
     /// Every hub, in order of name.
@@ -73,7 +95,7 @@ impl Hubs {
             tempfile::Builder::new().prefix(ASIDE).tempdir_in(&self.folder).at(&self.folder)?;
         // Few enough bits for any reader of JSON to hold exactly.
         let id = fastrand::u64(..1 << 53);
-        log::write_json(&draft.path().join(IDENTITY), &Identity { id, settings })?;
+        log::write_json(&draft.path().join(IDENTITY), &Identity { id, created: now(), settings })?;
         groups::save(draft.path(), &Groups::new())?;
         for partition in 0..settings.partitions {
             Log::open(draft.path().join(partition.to_string()), settings.log_options())?;
@@ -89,7 +111,7 @@ impl Hubs {
     /// Deletes a hub and its events. Whoever still holds it gets [`HubError::NotFound`].
     pub fn delete(&self, name: &str) -> Result<(), HubError> {
         let _changing = self.changing.lock();
-        let hub = self.get(name).ok_or_else(|| HubError::NotFound(name.into()))?;
+        let hub = self.find(name)?;
         let aside = self.folder.join(format!("{ASIDE}{}", hub.id));
         {
             let _writers = (hub.checkpointed.lock(), hub.keys.lock(), hub.groups.lock());
@@ -97,6 +119,7 @@ impl Hubs {
             let moved = fs::rename(&hub.folder, &aside).at(&hub.folder);
             moved.inspect_err(|_| hub.queue.set_closed(false))?;
         }
+        hub.access.close();
         self.hubs.write().remove(&hub.name);
         hub.signal.notify();
         log::sync_folder(&self.folder)?;
@@ -115,7 +138,7 @@ impl Hubs {
 
     /// Copies every hub into the empty `folder`, while sends go on.
     pub fn copy_to(&self, folder: impl AsRef<Path>) -> Result<(), HubError> {
-        log::create_folder(folder.as_ref())?;
+        self.policies.copy_to(&folder.as_ref().join(SHARED))?;
         Ok(self.list().iter().try_for_each(|hub| hub.copy_to(&folder.as_ref().join(&hub.name)))?)
     }
 }
@@ -123,14 +146,18 @@ impl Hubs {
 impl Hub {
     fn open(name: Name, folder: PathBuf) -> Result<Hub, LogError> {
         let identity = folder.join(IDENTITY);
-        let Identity { id, settings } = log::read_json(&identity)?
+        let Identity { id, created, settings } = log::read_json(&identity)?
             .ok_or_else(|| LogError::damaged(&identity, 0, "it is missing"))?;
         let Recovered { partitions, keys, clock, checkpointed } = recover(&folder, &settings)?;
         log::remove_drafts(&folder)?;
         Ok(Hub {
             groups: Mutex::new(groups::load(&folder)?),
+            access: Access::open(&folder)?,
+            ingress: Meter::new(),
+            egress: Meter::new(),
             name,
             id,
+            created,
             folder,
             settings: Mutex::new(settings),
             partitions,
@@ -152,7 +179,8 @@ impl Hub {
             )));
         }
         if settings != present {
-            log::write_json(&self.folder.join(IDENTITY), &Identity { id: self.id, settings })?;
+            let identity = Identity { id: self.id, created: self.created, settings };
+            log::write_json(&self.folder.join(IDENTITY), &identity)?;
             *self.settings.lock() = settings;
             self.partitions.iter().for_each(|one| one.log.set_options(settings.log_options()));
         }
@@ -166,6 +194,7 @@ impl Hub {
             return Ok(());
         }
         groups::save(folder, &self.groups())?;
+        self.access.copy_to(folder)?;
         for file in [IDENTITY, CHECKPOINT] {
             let source = self.folder.join(file);
             if source.try_exists().at(&source)? {

@@ -38,7 +38,8 @@ pub fn save(hub: &Path, groups: &Groups) -> Result<(), LogError> {
     groups.iter().try_for_each(|(name, offsets)| log::write_json(&path(hub, name), offsets))
 }
 
-fn group_name(name: &str) -> Result<Name, HubError> {
+/// Checks a group's name, and gives it in lower case.
+pub fn group_name(name: &str) -> Result<Name, HubError> {
     if name.eq_ignore_ascii_case(DEFAULT_GROUP) {
         Ok(DEFAULT_GROUP.into())
     } else {

@@ -6,10 +6,12 @@
 //! Invariant: a send is acknowledged only after it is synced, and its offsets and arrival time
 //! never change afterwards. Jobs rely on this to replay exactly.
 
+pub mod access;
 mod catalog;
 mod clock;
 mod error;
 mod groups;
+mod items;
 mod keys;
 mod message;
 mod partition;
@@ -19,6 +21,7 @@ mod routing;
 mod send;
 mod settings;
 pub mod system;
+mod throughput;
 mod writer;
 
 use std::collections::HashMap;
@@ -29,11 +32,13 @@ use parking_lot::Mutex;
 
 use crate::data::{Name, Timestamp};
 use crate::log::{Signal, check_name};
+use access::Access;
 pub use catalog::Hubs;
 use clock::Clock;
 pub use error::HubError;
 use groups::Groups;
-pub use groups::{DEFAULT_GROUP, MAX_GROUPS};
+pub use groups::{DEFAULT_GROUP, MAX_GROUPS, group_name};
+pub use items::Item;
 pub use keys::REMEMBERED_KEYS;
 use keys::{Checkpointed, Keys};
 pub use message::Message;
@@ -41,12 +46,14 @@ use partition::Partition;
 pub use parts::Part;
 pub use send::{MAX_BODY, MAX_EVENTS, MAX_KEY, Send, Sent};
 pub use settings::{HubSettings, MAX_PARTITIONS};
+use throughput::Meter;
 use writer::Queue;
 
 /// One hub, which any number of threads may send to and read.
 pub struct Hub {
     name: Name,
     id: u64,
+    created: Timestamp,
     folder: PathBuf,
     settings: Mutex<HubSettings>,
     partitions: Vec<Partition>,
@@ -59,6 +66,9 @@ pub struct Hub {
     groups: Mutex<Groups>,
     pins: Mutex<HashMap<String, Vec<u64>>>,
     signal: Signal,
+    access: Access,
+    ingress: Meter,
+    egress: Meter,
 }
 
 /// How far a hub reaches.
@@ -80,6 +90,16 @@ impl Hub {
     /// Tells it from any other hub that has had the same name.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// When it was made.
+    pub fn created(&self) -> Timestamp {
+        self.created
+    }
+
+    /// Its policies, publishers and devices.
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
     /// Its present settings.
@@ -139,12 +159,13 @@ impl Hub {
 
     fn partition(&self, partition: u32) -> Result<&Partition, HubError> {
         self.partitions.get(partition as usize).ok_or_else(|| {
-            let (name, last) = (&self.name, self.partitions.len() - 1);
-            HubError::Invalid(format!("hub `{name}` has partitions 0 to {last}, not {partition}"))
+            let (hub, last) = (self.name.clone(), self.partitions.len() as u32 - 1);
+            HubError::NoPartition { hub, last, asked: partition.to_string() }
         })
     }
 
-    fn check_not_deleted(&self) -> Result<(), HubError> {
+    /// Fails once it has been deleted.
+    pub fn check_not_deleted(&self) -> Result<(), HubError> {
         if self.queue.is_closed() { Err(HubError::NotFound(self.name.clone())) } else { Ok(()) }
     }
 

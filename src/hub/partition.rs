@@ -151,7 +151,8 @@ impl Partition {
         }
     }
 
-    fn search(&self, before: impl Fn(&Message) -> bool) -> Result<u64, LogError> {
+    /// The first record whose message is not `before`.
+    pub fn search(&self, before: impl Fn(&Message) -> bool) -> Result<u64, LogError> {
         self.log.partition_point(|number, record| Ok(before(&decode(&self.log, number, record)?)))
     }
 

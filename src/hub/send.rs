@@ -68,7 +68,7 @@ pub struct Contents {
 
 impl Send {
     /// The checks that need no look at the body.
-    pub(super) fn check(&self) -> Result<(), HubError> {
+    pub fn check(&self) -> Result<(), HubError> {
         let keys = [&self.key, &self.idempotency_key];
         if self.body.len() > MAX_BODY {
             Err(HubError::TooLarge(format!("a send can have at most {} MiB", MAX_BODY >> 20)))
@@ -76,7 +76,8 @@ impl Send {
             Err(HubError::Invalid(format!("a key can have at most {MAX_KEY} bytes")))
         } else if self.idempotency_key.as_deref() == Some("") {
             Err(HubError::Invalid("the idempotency key is empty".into()))
-        } else if self.key.is_some() && self.partition.is_some() {
+        } else if self.key.is_some() && self.partition.is_some() && self.parts.is_empty() {
+            // Event Hubs clients that buffer events choose the partition of a key themselves.
             Err(HubError::Invalid("give a key or a partition, not both".into()))
         } else {
             Ok(())

@@ -24,11 +24,19 @@ pub struct HubSettings {
     /// The size beyond which the oldest events are dropped sooner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention_bytes: Option<u64>,
+    /// The quota of its clients. One unit is 1 MiB or 1,000 events a second in, and more out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throughput_units: Option<u32>,
 }
 
 impl Default for HubSettings {
     fn default() -> HubSettings {
-        HubSettings { partitions: 4, retention: 7 * DAY, retention_bytes: None }
+        HubSettings {
+            partitions: 4,
+            retention: 7 * DAY,
+            retention_bytes: None,
+            throughput_units: None,
+        }
     }
 }
 
@@ -40,6 +48,8 @@ impl HubSettings {
             "`retention` must be more than zero".into()
         } else if self.retention_bytes == Some(0) {
             "`retention_bytes` must be more than zero; leave it out for no limit".into()
+        } else if self.throughput_units == Some(0) {
+            "`throughput_units` must be more than zero; null takes the quota away".into()
         } else {
             return Ok(());
         };

@@ -255,8 +255,12 @@ fn age_drops_all_that_is_not_pinned_and_offsets_go_on() {
 
 #[test]
 fn size_drops_what_is_pinned_last() {
-    let (_folder, hub) =
-        hub_with(HubSettings { partitions: 2, retention: DAY, retention_bytes: Some(85_000) });
+    let (_folder, hub) = hub_with(HubSettings {
+        partitions: 2,
+        retention: DAY,
+        retention_bytes: Some(85_000),
+        ..HubSettings::default()
+    });
     let body = format!("{{\"a\":\"{}\"}}", "x".repeat(11_000));
     let fill = |partition, sends| {
         for _ in 0..sends {

@@ -21,6 +21,12 @@ pub struct Arguments {
     /// The address and port. Port 0 takes any that is free
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7410", value_parser = address)]
     listen: SocketAddr,
+    /// Also take Event Hubs clients, over AMQP 1.0. They expect port 5671 with TLS, 5672 without
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    amqp_listen: Option<SocketAddr>,
+    /// Also take IoT Hub devices, over MQTT 3.1.1. They expect port 8883, with TLS
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    mqtt_listen: Option<SocketAddr>,
     /// Take workers at this address and port. Needs FRESHET_CLUSTER_SECRET
     #[arg(long, value_name = "ADDR", value_parser = address)]
     cluster_listen: Option<SocketAddr>,
@@ -33,13 +39,13 @@ pub struct Arguments {
     /// A secret that jobs may use: the name of a variable, or file:PATH [default: none]
     #[arg(long, value_name = "SECRET")]
     allow_secret: Vec<String>,
-    /// Serve HTTPS with this certificate chain, in PEM
+    /// Serve TLS with this certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Allow plain HTTP beyond loopback, because a proxy in front does TLS
+    /// Allow plain connections beyond loopback, because a proxy in front does TLS
     #[arg(long)]
     behind_proxy: bool,
     /// Feed made-up sensors through the example jobs, in a temporary folder unless --data is given
@@ -54,7 +60,16 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
         Allowed { hosts: arguments.allow_host.clone(), secrets: arguments.allow_secret.clone() };
     let identity = arguments.cluster_listen.map(|_| super::worker::identity()).transpose()?;
     let cluster = arguments.cluster_listen.zip(identity);
-    let Arguments { data, listen, files, demo, .. } = arguments;
+    let Arguments {
+        data,
+        listen,
+        amqp_listen: amqp,
+        mqtt_listen: mqtt,
+        behind_proxy,
+        files,
+        demo,
+        ..
+    } = arguments;
     let stage = demo.then(demo::Stage::new).transpose().map_err(|error| failed(&error))?;
     let data = data.or(stage.as_ref().map(demo::Stage::data));
     let data = data.or_else(|| local::user_folder("XDG_DATA_HOME", ".local/share"));
@@ -62,26 +77,27 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let has_demo_files = files.is_none();
     let files = files.or(stage.as_ref().map(demo::Stage::files));
     log_to_standard_error();
-    let server = Listening::start(Settings { data, listen, files, allowed, cluster, tls, token });
+    let server = Listening::start(Settings { data, listen, amqp, mqtt, behind_proxy, files, allowed, cluster, tls, token });
     let server = server.map_err(|error| failed(&error))?;
     let advice = demo.then(|| demo::start(&server, has_demo_files)).transpose();
     let advice = advice.map_err(|error| failed(&error))?.unwrap_or_default();
-    console::print(format!("listening on {}\n{advice}", server.url()))?;
+    console::print(format!("listening on {}\n{}{advice}", server.url(), server.other_listeners()))?;
     server.serve();
     Ok(Status::Done)
 }
 
 impl Arguments {
     fn tls(&self) -> Result<Option<TlsAcceptor>, Failure> {
-        let is_local = self.listen.ip().to_canonical().is_loopback();
-        match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
-            Some((certificate, key)) => tls::acceptor(certificate, key).map(Some),
-            None if is_local || self.behind_proxy => Ok(None),
-            None => Err(format!(
-                "{} is beyond loopback, where plain HTTP would expose tokens; add --tls-cert and \
-                 --tls-key, or --behind-proxy if a proxy in front does TLS",
-                self.listen
+        let addresses = [Some(self.listen), self.amqp_listen, self.mqtt_listen];
+        let exposed =
+            addresses.into_iter().flatten().find(|it| !it.ip().to_canonical().is_loopback());
+        match (self.tls_cert.as_ref().zip(self.tls_key.as_ref()), exposed) {
+            (Some((certificate, key)), _) => tls::acceptor(certificate, key).map(Some),
+            (None, Some(address)) if !self.behind_proxy => Err(format!(
+                "{address} is beyond loopback, where a plain connection would expose tokens; add \
+                 --tls-cert and --tls-key, or --behind-proxy if a proxy in front does TLS"
             )),
+            (None, _) => Ok(None),
         }
         .map_err(|cause| Failure::new(Status::BadUsage, cause))
     }
@@ -120,11 +136,13 @@ mod tests {
     }
 
     #[test]
-    fn plain_http_goes_beyond_loopback_only_behind_a_proxy() {
+    fn a_plain_listener_goes_beyond_loopback_only_behind_a_proxy() {
         assert!(["", "--listen [::1]:1", "--listen localhost:1"].into_iter().all(is_allowed));
         for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"] {
-            assert!(!is_allowed(&format!("--listen {address}")));
-            assert!(is_allowed(&format!("--listen {address} --behind-proxy")));
+            for option in ["--listen", "--amqp-listen", "--mqtt-listen"] {
+                assert!(!is_allowed(&format!("{option} {address}")));
+                assert!(is_allowed(&format!("{option} {address} --behind-proxy")));
+            }
         }
     }
 }

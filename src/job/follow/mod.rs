@@ -26,7 +26,8 @@ const JOB: &str = "run";
 /// How often the job is looked at.
 const PULSE: Duration = Duration::from_millis(100);
 /// A hub keeps what the job needs, and else only enough to find the lines of rejects.
-const HUB: HubSettings = HubSettings { partitions: 1, retention: MINUTE, retention_bytes: None };
+const HUB: HubSettings =
+    HubSettings { partitions: 1, retention: MINUTE, retention_bytes: None, throughput_units: None };
 
 /// What the user should know while a run goes on.
 pub enum Notice<'a> {
