@@ -1,5 +1,14 @@
 //! What must hold of decoding any bytes, in any format.
 
+#[path = "../../tests/support/amqp.rs"]
+mod amqp;
+#[path = "../../tests/senders/harness.rs"]
+pub mod harness;
+#[path = "../../tests/support/mqtt.rs"]
+mod mqtt;
+
+use std::cell::RefCell;
+
 use freshet::data::{Name, Value};
 use freshet::format::{Decoder, Events, Format, Layout, Options, Stop, Window};
 
@@ -54,4 +63,10 @@ fn read(layout: &Layout, bytes: &[u8], paths: &[Vec<Name>], step: usize) -> Even
             Stop::CutOff(at) => from = at,
         }
     }
+}
+
+/// Lends the one hub that all of a run's inputs are sent to.
+pub fn with_harness(feed: impl FnOnce(&mut harness::Harness)) {
+    thread_local!(static HARNESS: RefCell<harness::Harness> = harness::Harness::new().into());
+    HARNESS.with_borrow_mut(feed);
 }

@@ -55,7 +55,7 @@ impl Message {
         self.event_texts(from..self.offsets.end).map(move |(offset, text)| Item {
             offsets: offset..offset + 1,
             number: offset - self.followers,
-            body: header.map_or(text.into(), |header| [header, text].concat().into()),
+            body: header.map_or(text.into(), |header| [header, b"\n", text].concat().into()),
             properties: self.properties.as_ref(),
             system: None,
         })

@@ -45,7 +45,7 @@ fn a_job_reads_each_body_of_a_batch_by_itself() {
         { "Body": r#"{"n":"# },
         { "Body": r#"[{"n":2},{"n":3}]"#, "UserProperties": { "zone": 5 } },
         { "Body": "ping" },
-        { "Body": "bg0KNA==", "IsBodyBase64": true },
+        { "Body": "eyJuIjo0fQ==", "IsBodyBase64": true },
         { "Body": { "n": 5 } },
     ]);
     let answer = post(&server, "fleet/publishers/p/messages", &[BATCH], &batch.to_string());

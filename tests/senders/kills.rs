@@ -74,7 +74,7 @@ fn no_acknowledged_event_is_lost_and_no_batch_is_stored_in_part() {
     let mut found = BTreeMap::<String, u64>::new();
     for line in server.run("hub read fleet", 0).0.lines() {
         let event: Value = line.parse().unwrap();
-        *found.entry(event["batch"].as_str().unwrap().into()).or_default() += 1;
+        *found.entry(event["event"]["batch"].as_str().unwrap().into()).or_default() += 1;
     }
     assert_eq!(acknowledged.iter().find(|batch| !found.contains_key(*batch)), None);
     assert_eq!(found.iter().find(|(_, events)| **events != BATCH), None);

@@ -32,6 +32,8 @@ pub struct Server {
     pub token: Option<&'static str>,
     /// Shell commands that come before it, such as `ulimit`.
     pub prelude: &'static str,
+    /// The `freshet` to serve with.
+    pub program: String,
     home: TempDir,
     process: Option<Child>,
 }
@@ -49,6 +51,7 @@ impl Server {
             listen: "127.0.0.1:0".into(),
             token: Some(TOKEN),
             prelude: ":",
+            program: FRESHET.into(),
             home,
             process: None,
         }
@@ -66,7 +69,7 @@ impl Server {
         assert!(self.process.is_none());
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         let mut command = self.in_home("sh");
-        command.args(["-c", &format!("{}; exec \"$@\"", self.prelude), "sh", FRESHET, "serve"]);
+        command.args(["-c", &format!("{}; exec \"$@\"", self.prelude), "sh", &self.program, "serve"]);
         command.args(["--data=data", "--listen", &self.listen]).args(&self.options).stderr(log);
         let (process, mut line) = (self.process.insert(command.spawn().unwrap()), String::new());
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde_amqp::Value;
 
+use super::MAX_LINKS;
 use super::frame::{Kind, frame};
 
 /// The window that is offered. Memory is bounded by not reading, so it need never close.
@@ -31,7 +32,8 @@ impl Outbox {
         let (frames, [queued, written, deliveries]) = (VecDeque::new(), [0; 3]);
         let mut outbox =
             Outbox { channel, max_frame, frames, received, queued, written, window, deliveries };
-        outbox.say(Kind::Begin, vec![channel.into(), queued.into(), WINDOW.into(), WINDOW.into()]);
+        let limits = [queued, WINDOW, WINDOW, MAX_LINKS as u32].map(Value::Uint);
+        outbox.say(Kind::Begin, [channel.into()].into_iter().chain(limits).collect());
         outbox
     }
 
