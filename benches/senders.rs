@@ -49,7 +49,10 @@ fn server(listener: &str) -> (Server, SocketAddr) {
 
 fn reading(n: usize) -> String {
     let (device, temp) = (n * 7 % 1000, 60.0 + (n % 400) as f64 / 10.0);
-    format!(r#"{{"time":"2026-01-15T12:00:00.{n:03}Z","dspl":"sensor{device}","temp":{temp:.1},"hmdt":{}}}"#, n % 100)
+    format!(
+        r#"{{"time":"2026-01-15T12:00:00.{n:03}Z","dspl":"sensor{device}","temp":{temp:.1},"hmdt":{}}}"#,
+        n % 100
+    )
 }
 
 /// The same events by both routes, in turns. Each connection waits for one batch at a time.
@@ -78,15 +81,20 @@ fn batches() {
         (0..REPEATS).map(|_| (rate(over_http), rate(over_amqp))).unzip();
     [&mut http, &mut amqp].into_iter().for_each(|rates| rates.sort_by(f64::total_cmp));
     let share = 100.0 * amqp[REPEATS / 2] / http[REPEATS / 2];
-    println!("M events/s: HTTP {http:.2?}, AMQP {amqp:.2?}; AMQP's median is {share:.0}% of HTTP's");
+    println!(
+        "M events/s: HTTP {http:.2?}, AMQP {amqp:.2?}; AMQP's median is {share:.0}% of HTTP's"
+    );
 }
 
 /// In millions of events a second, on a new server.
 fn rate(send: impl Fn(&Server, SocketAddr) + Sync) -> f64 {
     let (server, address) = server("amqp");
-    server.ok("PUT /v1/hubs/fleet/policies/send", json!({ "rights": ["Send"], "primary_key": KEY }));
+    server
+        .ok("PUT /v1/hubs/fleet/policies/send", json!({ "rights": ["Send"], "primary_key": KEY }));
     let start = Instant::now();
-    std::thread::scope(|scope| (0..CONNECTIONS).for_each(|_| _ = scope.spawn(|| send(&server, address))));
+    std::thread::scope(|scope| {
+        (0..CONNECTIONS).for_each(|_| _ = scope.spawn(|| send(&server, address)))
+    });
     let (seconds, events) = (start.elapsed().as_secs_f64(), CONNECTIONS * BATCHES_EACH * BATCH);
     assert_eq!(server.get("/v1/hubs/fleet")["events"], events);
     events as f64 / seconds / 1e6
@@ -108,9 +116,13 @@ fn devices() {
         let hello = mqtt::hello(&device.to_string(), &token);
         Mqtt::connect(StreamOwned::new(tls, mqtt::socket(address)), hello).unwrap()
     };
-    let (before, mut devices) = (peak_megabytes(&server), Vec::from_iter((0..DEVICES).map(connect)));
+    let (before, mut devices) =
+        (peak_megabytes(&server), Vec::from_iter((0..DEVICES).map(connect)));
     (0..3).for_each(|_| publish_from_all(&mut devices));
-    println!("{DEVICES} devices over TLS: peak {} MB, {before} MB before they connected", peak_megabytes(&server));
+    println!(
+        "{DEVICES} devices over TLS: peak {} MB, {before} MB before they connected",
+        peak_megabytes(&server)
+    );
 }
 
 fn restart_with_tls(server: &mut Server) -> Arc<ClientConfig> {
@@ -136,7 +148,8 @@ fn publish_from_all(devices: &mut [Mqtt<impl Read + Write>]) {
 }
 
 fn peak_megabytes(server: &Server) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid().as_raw_pid())).unwrap();
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", server.pid().as_raw_pid())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
 }

@@ -68,7 +68,18 @@ pub struct Listening {
 impl Listening {
     /// Claims the data folder and the address, and starts the jobs that were running.
     pub fn start(settings: Settings) -> Result<Listening, Box<dyn Error>> {
-        let Settings { data, listen, amqp, mqtt, behind_proxy, files, allowed, cluster, tls, token } = settings;
+        let Settings {
+            data,
+            listen,
+            amqp,
+            mqtt,
+            behind_proxy,
+            files,
+            allowed,
+            cluster,
+            tls,
+            token,
+        } = settings;
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime =
             runtime.enable_all().thread_name("api").thread_stack_size(STACK_BYTES).build()?;

@@ -28,9 +28,9 @@ impl<T> Default for Pending<T> {
 impl<T> Pending<T> {
     /// Hands a send to its hub.
     pub fn submit(&mut self, tag: T, hub: &Arc<Hub>, send: Send) {
-        let (done, outcome) = oneshot::channel();
-        self.bytes += send.body.len();
-        self.sends.push_back((tag, send.body.len(), outcome));
+        let ((done, outcome), bytes) = (oneshot::channel(), send.weight());
+        self.bytes += bytes;
+        self.sends.push_back((tag, bytes, outcome));
         hub.submit(send, move |sent| drop(done.send(sent.map(drop))));
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Send;
-use crate::data::Record;
+use crate::data::{Name, Record, Value};
 use crate::format::{Decoder, Events, Format, Layout, Options, Window};
 
 /// One of the bodies that were sent together. In the message's body a line feed follows each.
@@ -30,6 +30,17 @@ impl Send {
         self.body.extend_from_slice(body);
         self.parts.push(Part { end: self.body.len() as u32, properties, system });
         self.body.push(b'\n');
+    }
+
+    /// About how much memory it takes until it is stored. Properties can outweigh their bodies.
+    pub fn weight(&self) -> usize {
+        let field = |(name, value): (&Name, &Value)| {
+            let text = if let Value::Text(text) = value { text.len() } else { 0 };
+            size_of::<(Name, Value)>() + name.len() + text
+        };
+        let records = self.parts.iter().flat_map(|part| [&part.properties, &part.system]).flatten();
+        let fields: usize = records.flat_map(Record::iter).map(field).sum();
+        self.body.len() + size_of_val(&self.parts[..]) + fields
     }
 }
 

@@ -106,7 +106,7 @@ impl Hub {
         if let Err(error) = send.check().and(partition) {
             return done(Err(error));
         }
-        let digest = send.idempotency_key.as_deref().map(digest);
+        let (digest, weight) = (send.idempotency_key.as_deref().map(digest), send.weight());
         let mut waiting = self.queue.waiting.lock();
         let full = waiting.sends.len() >= MAX_WAITING_SENDS || waiting.bytes >= MAX_WAITING_BYTES;
         let room = if bounded && full { Err(HubError::Overloaded) } else { Ok(()) };
@@ -114,7 +114,7 @@ impl Hub {
             drop(waiting);
             return done(Err(error));
         }
-        waiting.bytes += send.body.len();
+        waiting.bytes += weight;
         waiting.sends.push(Pending { send, digest, done });
         self.queue.filled.notify_one();
     }

@@ -1,6 +1,7 @@
 """`azure-iot-device`, which always uses TLS and port 8883."""
 
 import time
+from typing import Any
 
 import pytest
 from azure.iot.device import IoTHubDeviceClient, Message
@@ -16,7 +17,8 @@ def send(server: Server, credential: str, *messages: Message) -> None:
         else IoTHubDeviceClient.create_from_connection_string
     )
     trusted = server.certificate.read_text()
-    client = create(credential, server_verification_cert=trusted, connection_retry=False)
+    options: dict[str, Any] = {"server_verification_cert": trusted, "connection_retry": False}
+    client = create(credential, **options)
     try:
         client.connect()
         client.on_message_received = lambda _message: None

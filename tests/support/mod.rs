@@ -69,7 +69,13 @@ impl Server {
         assert!(self.process.is_none());
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         let mut command = self.in_home("sh");
-        command.args(["-c", &format!("{}; exec \"$@\"", self.prelude), "sh", &self.program, "serve"]);
+        command.args([
+            "-c",
+            &format!("{}; exec \"$@\"", self.prelude),
+            "sh",
+            &self.program,
+            "serve",
+        ]);
         command.args(["--data=data", "--listen", &self.listen]).args(&self.options).stderr(log);
         let (process, mut line) = (self.process.insert(command.spawn().unwrap()), String::new());
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();

@@ -77,7 +77,18 @@ pub fn main(arguments: Arguments) -> Result<Status, Failure> {
     let has_demo_files = files.is_none();
     let files = files.or(stage.as_ref().map(demo::Stage::files));
     log_to_standard_error();
-    let server = Listening::start(Settings { data, listen, amqp, mqtt, behind_proxy, files, allowed, cluster, tls, token });
+    let server = Listening::start(Settings {
+        data,
+        listen,
+        amqp,
+        mqtt,
+        behind_proxy,
+        files,
+        allowed,
+        cluster,
+        tls,
+        token,
+    });
     let server = server.map_err(|error| failed(&error))?;
     let advice = demo.then(|| demo::start(&server, has_demo_files)).transpose();
     let advice = advice.map_err(|error| failed(&error))?.unwrap_or_default();

@@ -14,6 +14,7 @@ import { Card, Page, Table, Tile } from "../../ui/layout";
 import { Empty, Loading } from "../../ui/notices";
 import { DeleteButton, HistoryCard, NotFound } from "../common";
 import { SendForm } from "./send";
+import { Senders } from "./senders";
 
 const RECENT_EVENTS = 100;
 
@@ -118,6 +119,7 @@ export function HubPage({ name }: { name: string }): VNode {
           <Readers hub={hub} />
         </Card>
       </div>
+      {isAdmin.value && <Senders hub={hub.name} />}
       <HistoryCard title="Events received" readings={readings} figures={{ received }} unit={rate} />
     </Page>
   );
