@@ -57,12 +57,19 @@ impl Location {
 
     /// The location of a service.
     pub fn of_url(url: Url) -> Location {
-        Location { url: Some(url.into()), ..PathBuf::new().into() }
+        // A table is saved as JSON Lines, under this name.
+        let path = PathBuf::from(if url.is_table() { "table.jsonl" } else { "" });
+        Location { url: Some(url.into()), ..path.into() }
     }
 
     /// The service that it stands for, if any.
     pub fn url(&self) -> Option<&Url> {
         self.url.as_deref()
+    }
+
+    /// The database's table that it stands for, if any.
+    pub fn table(&self) -> Option<&Url> {
+        self.url().filter(|url| url.is_table())
     }
 
     /// Whether it is neither `-` nor a service.
@@ -97,7 +104,7 @@ impl Location {
 
     /// Another file, to be read as this one would be.
     pub fn with_path(&self, path: &Path) -> Location {
-        Location { base: PathBuf::new(), path: path.into(), ..self.clone() }
+        Location { base: PathBuf::new(), path: path.into(), url: None, ..self.clone() }
     }
 
     /// The file of one process, if the path has `{process}` in it.

@@ -1,6 +1,8 @@
 //! Where events come from and where results go.
 
 mod access;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod database;
 mod error;
 mod file;
 pub mod generate;
@@ -8,6 +10,7 @@ mod location;
 mod registry;
 mod secret;
 mod sink;
+mod table;
 pub mod tls;
 mod url;
 mod webhook;
@@ -20,4 +23,5 @@ pub use location::Location;
 pub use registry::Connector;
 pub use sink::{Destination, Manner, Note, OutputInfo, RETRY, Refusal, Sink, SinkError};
 pub use sink::{Refused, Row, RowBuffer, RowId, Rows, SpooledOutput, as_datetime};
+pub use table::Table;
 pub use url::Url;

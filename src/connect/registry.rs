@@ -1,7 +1,7 @@
 //! Which connector serves a URL's scheme.
 
 use super::sink::Guarded;
-use super::{Destination, Url};
+use super::{Destination, Table, Url};
 
 /// Checks a URL, and touches no network.
 type Check<T> = fn(&Url) -> Result<Box<T>, String>;
@@ -14,17 +14,42 @@ pub struct Connector {
     /// Whether its URLs name a file rather than a host.
     pub(super) is_local: bool,
     sink: Option<Check<dyn Destination>>,
+    table: Option<Check<dyn Table>>,
 }
 
 impl Connector {
-    const ABSENT: Connector = Connector { schemes: &[], feature: "", is_local: false, sink: None };
+    const ABSENT: Connector =
+        Connector { schemes: &[], feature: "", is_local: false, sink: None, table: None };
 }
 
-const CONNECTORS: &[Connector] = &[Connector {
-    schemes: &["http", "https"],
-    sink: Some(super::webhook::destination),
-    ..Connector::ABSENT
-}];
+const CONNECTORS: &[Connector] = &[
+    Connector {
+        schemes: &["http", "https"],
+        sink: Some(super::webhook::destination),
+        ..Connector::ABSENT
+    },
+    Connector {
+        schemes: &["sqlite"],
+        is_local: true,
+        #[cfg(not(feature = "sqlite"))]
+        feature: "sqlite",
+        #[cfg(feature = "sqlite")]
+        sink: Some(super::database::sqlite::destination),
+        #[cfg(feature = "sqlite")]
+        table: Some(super::database::sqlite::table),
+        ..Connector::ABSENT
+    },
+    Connector {
+        schemes: &["postgres", "postgresql"],
+        #[cfg(not(feature = "postgres"))]
+        feature: "postgres",
+        #[cfg(feature = "postgres")]
+        sink: Some(super::database::postgres::destination),
+        #[cfg(feature = "postgres")]
+        table: Some(super::database::postgres::table),
+        ..Connector::ABSENT
+    },
+];
 
 impl Url {
     /// The connector of its scheme, or else how to get one.
@@ -48,6 +73,17 @@ impl Url {
     pub fn destination(&self) -> Result<Box<dyn Destination>, String> {
         let inner = self.check(self.connector()?.sink, "an output")?;
         Ok(Box::new(Guarded { url: self.clone(), inner }))
+    }
+
+    /// Whether it names a database's table, which can be reference data.
+    pub fn is_table(&self) -> bool {
+        self.connector().is_ok_and(|connector| connector.table.is_some())
+    }
+
+    /// The table, if this is the URL of reference data.
+    pub fn table(&self) -> Result<Box<dyn Table>, String> {
+        self.refresh()?;
+        self.check(self.connector()?.table, "reference data")
     }
 
     fn check<T: ?Sized>(&self, check: Option<Check<T>>, role: &str) -> Result<Box<T>, String> {

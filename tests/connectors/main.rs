@@ -3,7 +3,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod database;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod service;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod webhook;
 
 use serde_json::Value;

@@ -149,9 +149,9 @@ fn a_server_refuses_what_its_operator_has_not_allowed() {
 fn a_run_posts_its_rows_and_sets_aside_those_that_are_refused() {
     let (server, receiver) = (Server::new(), Receiver::start("200 OK"));
     server.write("q.sql", "SELECT n FROM s");
-    server.write("in.csv", "n\n1\n-2\n3\n");
+    server.write("in.json", r#"[{"n": 1}, {"n": -2}, {"n": 3}]"#);
     let run = format!(
-        "run q.sql -i in.csv -o http://me:hunter2@{}/ --rejects bad.jsonl",
+        "run q.sql -i in.json -o http://me:hunter2@{}/ --rejects bad.jsonl",
         receiver.address
     );
     for _ in 0..2 {

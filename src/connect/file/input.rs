@@ -49,7 +49,7 @@ impl FileInput {
         location: &Location,
         mut position: u64,
     ) -> Result<FileInput, Error> {
-        let paths = match location.is_standard() {
+        let paths = match location.is_standard() || location.table().is_some() {
             true => vec![None],
             false => Listing::of(location)?.files()?.into_iter().map(Some).collect(),
         };

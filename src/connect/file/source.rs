@@ -46,7 +46,7 @@ enum Store {
 }
 
 impl Source {
-    /// Opens the file at `path`, or else standard input.
+    /// Opens the file at `path`, or else the table or standard input.
     pub fn open(
         path: Option<PathBuf>,
         location: &Location,
@@ -55,8 +55,12 @@ impl Source {
     ) -> Result<Source, Error> {
         let options = location.options_for(path.as_deref().unwrap_or(Path::new("")));
         let (now, name) = (SystemTime::now(), path.clone().unwrap_or("standard input".into()));
-        let (store, length, modified) = store(path.as_deref(), location.encoding, spool)
-            .map_err(|error| Error::io(name.display(), error))?;
+        let name = location.table().map_or(name, |url| url.to_string().into());
+        let (store, length, modified) = match location.table() {
+            Some(url) => url.fetch().map_err(io::Error::other).and_then(keep),
+            None => store(path.as_deref(), location.encoding, spool),
+        }
+        .map_err(|error| Error::io(name.display(), error))?;
         let text = Text { name, positions: first_position..first_position + length, store };
         let (file, mut head) = (text.file()?, Vec::new());
         for size in HEADS {
@@ -110,6 +114,11 @@ impl Text {
     fn failure(&self, error: io::Error) -> Error {
         Error::io(self.name.display(), error)
     }
+}
+
+fn keep(text: File) -> io::Result<(Store, u64, Option<SystemTime>)> {
+    let length = text.metadata()?.len();
+    Ok((Store::Spooled { spool: text.into(), offset: 0 }, length, None))
 }
 
 /// Where the text is kept, its length, and when its file was last changed.

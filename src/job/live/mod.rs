@@ -28,6 +28,7 @@ mod spec;
 mod state;
 mod status;
 mod supervisor;
+mod tables;
 
 use std::time::SystemTime;
 

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::JobError;
 use super::engine::Engine;
+use super::tables::Tables;
 use crate::connect::{FileInput, Location};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Program, Reject};
@@ -36,6 +37,7 @@ pub(super) type Stamp = Option<(SystemTime, u64)>;
 pub(super) struct References {
     pub folder: PathBuf,
     pub files: FileAccess,
+    pub tables: Tables,
 }
 
 impl References {
@@ -46,6 +48,9 @@ impl References {
     }
 
     pub fn stamp(&self, location: &Location) -> Stamp {
+        if let Some(url) = location.table() {
+            return Some((self.tables.poll(url)?, 0));
+        }
         let metadata =
             self.files.open_read(&location.path()).and_then(|file| file.metadata()).ok()?;
         Some((metadata.modified().ok()?, metadata.len()))
@@ -55,7 +60,11 @@ impl References {
     pub fn capture(&self, location: &Location) -> Result<u64, JobError> {
         let unreadable =
             |error| JobError::invalid(format!("the reference data {location}: {error}"));
-        let mut file = self.files.open_read(&location.path()).map_err(unreadable)?;
+        let file = match location.table() {
+            Some(url) => self.tables.take(url).map_err(std::io::Error::other),
+            None => self.files.open_read(&location.path()),
+        };
+        let mut file = file.map_err(unreadable)?;
         log::create_folder(&self.folder)?;
         let mut copy = tempfile::NamedTempFile::new_in(&self.folder).at(&self.folder)?;
         let (mut hasher, mut buffer) = (Xxh3::new(), vec![0; 1 << 16]);

@@ -230,6 +230,11 @@ fn bind(
     if input.is_reference {
         let url =
             url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
+        if Url::is_url(url) {
+            let url = Url::parse(url, access).map_err(|cause| refused(&cause))?;
+            url.table().map_err(|cause| refused(&cause))?;
+            return Ok((Source::Reference(Location::of_url(url)), None));
+        }
         let location: Location = url.parse().map_err(|cause| refused(&cause))?;
         access.files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
         return Ok((Source::Reference(location.clone()), location.dates()));

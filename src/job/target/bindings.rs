@@ -97,9 +97,13 @@ impl Bindings {
                 _ if is_on_server(&url) => {
                     return Err(format!("only a job on a server can use {url}"));
                 }
-                _ if Url::is_url(&url) && self.option == "output" => {
+                _ if Url::is_url(&url) && self.option != "input" => {
                     let url = Url::parse(&url, &Access::unlimited())?.relative_to(base);
-                    url.destination()?;
+                    if self.option == "output" {
+                        url.destination().map(drop)
+                    } else {
+                        url.table().map(drop)
+                    }?;
                     Ok(Location::of_url(url))
                 }
                 _ => url.parse().map(|location: Location| location.relative_to(base)),

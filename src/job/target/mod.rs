@@ -205,7 +205,9 @@ impl Job {
             memory_limit: self.memory_limit,
             keep_results: Some(0),
             references: references
-                .map(|(input, at)| (input.name.clone(), at.to_string()))
+                .map(|(input, at)| {
+                    (input.name.clone(), at.url().map_or_else(|| at.to_string(), Url::written))
+                })
                 .collect(),
             outputs: run.plan.outputs.iter().map(output).collect::<Result<_, SetupError>>()?,
             functions: self.functions.iter().cloned().collect(),

@@ -134,6 +134,7 @@ impl Jobs {
         References {
             folder: self.folder.join(name).join("references"),
             files: self.access.files.clone(),
+            tables: Default::default(),
         }
     }
 

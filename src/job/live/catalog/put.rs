@@ -165,6 +165,7 @@ impl Jobs {
         let specs = || others.iter().map(|entry| &*entry.shared.spec).chain([spec]);
         let read = specs()
             .flat_map(Spec::references)
+            .filter(|(_, location)| location.is_file())
             .filter_map(|(_, location)| self.access.files.resolve(&location.path()).ok());
         let used: Vec<_> = read
             .chain(specs().flat_map(Spec::sinks).filter_map(SinkSpec::path).map(Path::to_owned))

@@ -72,7 +72,9 @@ impl Supervisor {
         for (input, location) in shared.spec.references() {
             let stamp = Some(shared.references.stamp(location));
             let (taken, seen) = &mut self.stamps[input];
-            if !at_once && (std::mem::replace(seen, stamp) != stamp || *taken == stamp) {
+            let is_unread = location.table().is_some() && stamp == Some(None);
+            if !at_once && (std::mem::replace(seen, stamp) != stamp || *taken == stamp || is_unread)
+            {
                 continue;
             }
             let is_first =
