@@ -121,10 +121,7 @@ impl Table for Postgres {
     fn dump(&self, out: &mut dyn Write) -> Result<(), String> {
         let dump = async |client: &Client| {
             client.batch_execute("BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'").await?;
-            let sql = format!(
-                "SELECT to_json(t.*)::text FROM {} AS t",
-                self.table
-            );
+            let sql = format!("SELECT to_json(t.*)::text FROM {} AS t", self.table);
             let mut rows = pin!(client.query_raw(&sql, [0_i32; 0]).await?);
             while let Some(row) = rows.try_next().await? {
                 // A `json` column keeps its line ends, which are only space.
