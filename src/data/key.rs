@@ -59,12 +59,15 @@ pub fn same(a: ValueRef<'_>, b: ValueRef<'_>) -> bool {
     }
 }
 
-/// Most keys are short enough to compare as two words, which saves a call for each row.
+/// Most keys are short enough to compare as two pieces, which saves a call for each row.
 #[inline(always)]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
         length if length != b.len() => false,
         8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        17..=32 => {
+            a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
+        }
         4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
         _ => a == b,
     }

@@ -10,7 +10,7 @@ use super::cast::Number;
 use super::operators::may_spell_number;
 use super::records::{FieldFinder, RecordMaker};
 use super::{Arithmetic, BatchRow, Comparison, Context, Expr, Fault, Unary, cast};
-use crate::data::{Batch, Column, Texts, Type, Value, ValueRef, key};
+use crate::data::{Batch, Column, Texts, Timestamp, Type, Value, ValueRef, key};
 
 /// The first fault of each row that failed, by its index in the batch.
 pub type Faults = BTreeMap<u32, Fault>;
@@ -226,9 +226,7 @@ fn leaves_unchanged(op: Unary, x: &Column) -> bool {
 fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
     match (op, x) {
         (_, Column::Constant(x)) => op.apply(x.view(), context).ok().map(Column::Constant),
-        (Unary::Cast(Type::Time), Column::Text(texts)) => {
-            try_map(texts.iter(), context.dates.parser()).map(Column::Time)
-        }
+        (Unary::Cast(Type::Time), Column::Text(texts)) => times(texts, context).map(Column::Time),
         (Unary::Cast(Type::Float) | Unary::Orderable, Column::Text(texts)) => {
             try_map(texts.iter(), |text| Number::parse(text).map(Number::float)).map(Column::Float)
         }
@@ -238,6 +236,15 @@ fn unary(op: Unary, x: &Column, context: &Context) -> Option<Column> {
         }
         _ => None,
     }
+}
+
+/// The datetimes that these texts spell, if they all do. In a busy stream many repeat the one before.
+fn times(texts: &Texts, context: &Context) -> Option<Vec<Timestamp>> {
+    let (mut parse, mut last) = (context.dates.parser(), None);
+    try_map(0..texts.iter().len(), |row| match last {
+        Some((text, time)) if key::same_bytes(text, texts.bytes(row)) => Some(time),
+        _ => parse(texts.get(row)).inspect(|time| last = Some((texts.bytes(row), *time))),
+    })
 }
 
 /// The numbers that these texts spell, if they all do.

@@ -12,6 +12,7 @@ mod fold;
 mod moving;
 mod panes;
 mod session;
+mod snapshot;
 mod table;
 mod tumbling;
 
@@ -45,11 +46,12 @@ pub(super) fn group<'scope>(rows: Rows<'scope>, site: &Site, group: &Group) -> R
             timeline::over(totals, Pipeline, panes::runs, site, columns, machine)
         }
         Window::Sliding(_) | Window::Snapshot => {
-            // A window one tick long holds the rows of one instant.
-            let size = if let Window::Sliding(size) = group.window { size } else { 1 };
             let shards = split(rows, site, Side::Both, (&group.keys, &inputs), |keys, batch| {
                 batch.columns.extend(spellings(keys, batch));
             });
+            let Window::Sliding(size) = group.window else {
+                return timeline::over_rows(shards, site, columns, snapshot::Snapshots(results));
+            };
             timeline::over_rows(
                 shards,
                 site,

@@ -80,22 +80,30 @@ impl Partials {
             let pairs = rows.iter().zip(groups);
             pairs.map(|(&row, &group)| (row as usize, group as usize, diffs[row as usize].into()))
         };
-        changes().for_each(|(_, group, diff): (_, _, i64)| self.rows[group] += diff);
+        let (counts, states) = (&mut self.rows[..], &mut self.states[..]);
+        changes().for_each(|(_, group, diff): (_, _, i64)| counts[group] += diff);
         for (at, kind) in self.empty.iter().enumerate() {
             // A loop for each type of number, so that none of them tests the type of each value.
             macro_rules! add_each {
                 ($row:ident => $value:expr) => {
                     for ($row, group, diff) in changes() {
-                        self.states[group * width + at].add($value, diff);
+                        states[group * width + at].add($value, diff);
                     }
                 };
             }
             match inputs.first().filter(|_| !matches!(kind, State::Ranked(_))).map(Arc::as_ref) {
+                Some(Column::Float(floats)) if matches!(kind, State::Sum(_)) => {
+                    for (row, group, diff) in changes() {
+                        if let State::Sum(sum) = &mut states[group * width + at] {
+                            sum.add(ValueRef::Float(floats[row]), diff);
+                        }
+                    }
+                }
                 Some(Column::Float(floats)) => add_each!(row => ValueRef::Float(floats[row])),
                 Some(Column::Int(ints)) => add_each!(row => ValueRef::Int(ints[row])),
                 Some(column) => add_each!(row => column.get(row)),
                 None => changes().for_each(|(row, group, diff)| {
-                    self.states[group * width + at].add_row(inputs, batch, row, diff)
+                    states[group * width + at].add_row(inputs, batch, row, diff)
                 }),
             }
             inputs = &inputs[kind.width()..];

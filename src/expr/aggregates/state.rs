@@ -36,7 +36,7 @@ pub(super) struct Sum {
 
 impl Sum {
     #[inline(always)]
-    fn add(&mut self, value: ValueRef<'_>, diff: i64) -> Option<(i128, i32)> {
+    pub(super) fn add(&mut self, value: ValueRef<'_>, diff: i64) -> Option<(i128, i32)> {
         let (mantissa, exponent) = match value {
             ValueRef::Int(int) => split(Number::Int(int)),
             ValueRef::Float(float) => {

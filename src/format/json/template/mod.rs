@@ -122,7 +122,7 @@ enum Lesson<'text> {
 
 impl<'a> Walk<'a, '_> {
     /// Reads the object at `at`, which is in `slot`.
-    #[inline(never)]
+    #[inline(always)]
     fn members(&mut self, slot: &'a Slot, mut at: usize, columns: &mut [Column]) -> Option<usize> {
         self.objects += 1;
         let (text, (steps, slots), object) = (self.text, self.steps.all(), self.objects);

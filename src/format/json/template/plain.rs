@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::format::block::{BLOCK, digits, special, wide};
+use crate::format::block::{BLOCK, digits, special};
 use crate::format::scan::find_special;
 
 /// How many bytes of a value are looked at before it is left to slower means.
@@ -26,11 +26,16 @@ impl Habit {
     /// With this much there are no more guesses.
     const BROKEN: u8 = 128;
 
+    #[inline(always)]
+    fn is_broken(&self) -> bool {
+        self.doubt.get() >= Self::BROKEN
+    }
+
     /// The place of the lowest bit of `ends`, or [`GLANCE`] if it has none.
     #[inline(always)]
     fn length(&self, ends: u32) -> usize {
         let doubt = self.doubt.get();
-        if doubt < Self::BROKEN {
+        if !self.is_broken() {
             let length = usize::from(self.length.get()) % GLANCE;
             if ends << (GLANCE - 1 - length) == 1 << (GLANCE - 1) {
                 self.doubt.set(doubt.saturating_sub(1));
@@ -48,7 +53,13 @@ impl Habit {
 /// The length of the text at `start`, whose first bytes are `block`, if it has no escape.
 #[inline(always)]
 pub fn text(bytes: &[u8], start: usize, block: &[u8; GLANCE], habit: &Habit) -> Option<usize> {
-    let length = habit.length(wide(block, |block| special(block, b'\\')));
+    let blocks = block.as_chunks().0;
+    let mut ends = special(&blocks[0], b'\\');
+    // Where lengths vary, looking further costs less than deciding whether to.
+    if habit.is_broken() || ends == 0 {
+        ends |= special(&blocks[1], b'\\') << BLOCK;
+    }
+    let length = habit.length(ends);
     if let Some(end) = block.get(length) {
         return (*end == b'"').then_some(length);
     }
@@ -72,7 +83,12 @@ impl<'a> Number<'a> {
     pub fn at(view: &'a [u8; 1 + GLANCE], habit: &Habit) -> Option<Number<'a>> {
         let negative = view[0] == b'-';
         let block: &[u8; GLANCE] = view[usize::from(negative)..].first_chunk()?;
-        let mut ends = !wide(block, digits);
+        let blocks = block.as_chunks().0;
+        let mut ends = u32::from(!digits(&blocks[0]) as u16);
+        // A number is over by the second byte that is no digit.
+        if ends & ends.wrapping_sub(1) == 0 {
+            ends |= !digits(&blocks[1]) << BLOCK;
+        }
         let whole = ends.trailing_zeros() as usize;
         if !(1..=18).contains(&whole) || block[0] == b'0' && whole > 1 {
             return None;
