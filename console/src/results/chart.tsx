@@ -53,6 +53,12 @@ function widthOfLabels(_: uPlot, labels: string[] | null): number {
   return 26 + 6.5 * Math.max(2, ...(labels ?? []).map((label) => label.length));
 }
 
+function plain(value: number): string {
+  const size = Math.abs(value);
+  const isExtreme = size >= 1e15 || (size > 0 && size < 1e-5);
+  return isExtreme ? value.toExponential(2) : PLAIN.format(value);
+}
+
 function utc(seconds: number): string {
   return new Date(seconds * 1000).toISOString().replace("T", " ");
 }
@@ -77,7 +83,7 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
   const isShown = (line: Line): boolean => !hidden.includes(line.name);
   const points = lines.reduce((total, line) => total + line.xs.length, 0);
   const isDense = points > DENSE_POINTS;
-  const write = unit ?? ((value: number) => PLAIN.format(value));
+  const write = unit ?? plain;
 
   useEffect(() => {
     if (!frame.current) return;
@@ -88,7 +94,10 @@ export function Chart({ label, lines, isTimed, unit }: Props): VNode {
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
       scales: {
-        x: { time: isTimed },
+        x: {
+          time: isTimed,
+          range: (_, from, to) => (from < to ? [from, to] : [from - 1, from + 1]),
+        },
         y: unit ? { range: (_, __, top) => [0, 1.1 * top || 1] } : {},
       },
       axes: [
