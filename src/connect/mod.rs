@@ -1,7 +1,7 @@
 //! Where events come from and where results go.
 
 mod access;
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[cfg(any(feature = "mongodb", feature = "postgres", feature = "sqlite"))]
 mod database;
 mod error;
 mod file;

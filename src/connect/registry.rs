@@ -49,6 +49,14 @@ const CONNECTORS: &[Connector] = &[
         table: Some(super::database::postgres::table),
         ..Connector::ABSENT
     },
+    Connector {
+        schemes: &["mongodb"],
+        #[cfg(not(feature = "mongodb"))]
+        feature: "mongodb",
+        #[cfg(feature = "mongodb")]
+        sink: Some(super::database::mongo::destination),
+        ..Connector::ABSENT
+    },
 ];
 
 impl Url {

@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[cfg(any(feature = "mongodb", feature = "postgres", feature = "sqlite"))]
 mod database;
+#[cfg(feature = "mongodb")]
+mod mongo;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod service;

@@ -3,6 +3,8 @@
 //! Invariant: a row is stored under its id, and is deleted by it. So writing a batch again changes
 //! nothing, and each row is there exactly once however often the process dies.
 
+#[cfg(feature = "mongodb")]
+pub(super) mod mongo;
 mod net;
 #[cfg(feature = "postgres")]
 pub(super) mod postgres;
@@ -10,7 +12,7 @@ pub(super) mod postgres;
 mod sql;
 #[cfg(feature = "sqlite")]
 pub(super) mod sqlite;
-#[cfg(feature = "postgres")]
+#[cfg(any(feature = "mongodb", feature = "postgres"))]
 mod waiter;
 
 use super::{Manner, Url};
