@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use encoding_rs::Encoding;
 
-use super::{Error, Url};
+use super::{Error, Source, Url};
 use crate::data::DateOrder;
 use crate::format::{Decimal, Format, Options};
 use crate::log::check_name;
@@ -20,8 +20,8 @@ pub struct Location {
     pub(super) options: Options,
     pub(super) encoding: Option<&'static Encoding>,
     dates: Option<DateOrder>,
-    /// The hub that it stands for. Its events can be read once they are saved at `path`.
-    hub: Option<String>,
+    /// The URL of the hub or topic that it stands for, whose events are to be saved at `path`.
+    pub(super) saved: Option<String>,
     /// The service that it stands for, in place of a path.
     url: Option<Box<Url>>,
     /// The options as they were written.
@@ -47,12 +47,17 @@ impl Location {
                 "each send gives its own format; the only option is `dates`",
             ));
         }
-        Ok(Location { path: url.into(), hub: Some(name.into()), ..options })
+        Ok(Location { path: url.into(), saved: Some(format!("hub://{name}")), ..options })
     }
 
     /// The hub that it stands for, if any.
     pub fn hub(&self) -> Option<&str> {
-        self.hub.as_deref()
+        self.saved.as_deref()?.strip_prefix("hub://")
+    }
+
+    /// The location of a source whose events are to be saved as a hub's are.
+    pub fn of_saved(source: &dyn Source) -> Location {
+        Location { saved: Some(source.name()), dates: source.dates(), ..PathBuf::new().into() }
     }
 
     /// The location of a service.
@@ -194,7 +199,7 @@ fn delimiter(name: &str) -> Option<u8> {
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Location {
         let (base, options, query) = Default::default();
-        Location { base, path, options, encoding: None, dates: None, hub: None, url: None, query }
+        Location { base, path, options, encoding: None, dates: None, saved: None, url: None, query }
     }
 }
 
@@ -229,8 +234,8 @@ impl FromStr for Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mark = if self.query.is_empty() { "" } else { "?" };
-        match (&self.hub, &self.url) {
-            (Some(name), _) => write!(f, "hub://{name}{mark}{}", self.query),
+        match (&self.saved, &self.url) {
+            (Some(url), _) => write!(f, "{url}{mark}{}", self.query),
             (_, Some(url)) => url.fmt(f),
             _ => write!(f, "{}{mark}{}", self.path().display(), self.query),
         }

@@ -1,7 +1,7 @@
 //! Which connector serves a URL's scheme.
 
 use super::sink::Guarded;
-use super::{Destination, Table, Url};
+use super::{Destination, Source, Table, Url};
 
 /// Checks a URL, and touches no network.
 type Check<T> = fn(&Url) -> Result<Box<T>, String>;
@@ -13,13 +13,20 @@ pub struct Connector {
     feature: &'static str,
     /// Whether its URLs name a file rather than a host.
     pub(super) is_local: bool,
+    source: Option<Check<dyn Source>>,
     sink: Option<Check<dyn Destination>>,
     table: Option<Check<dyn Table>>,
 }
 
 impl Connector {
-    const ABSENT: Connector =
-        Connector { schemes: &[], feature: "", is_local: false, sink: None, table: None };
+    const ABSENT: Connector = Connector {
+        schemes: &[],
+        feature: "",
+        is_local: false,
+        source: None,
+        sink: None,
+        table: None,
+    };
 }
 
 const CONNECTORS: &[Connector] = &[
@@ -57,6 +64,21 @@ const CONNECTORS: &[Connector] = &[
         sink: Some(super::database::mongo::destination),
         ..Connector::ABSENT
     },
+    Connector {
+        schemes: &["mqtt", "mqtts"],
+        source: Some(super::mqtt::source),
+        ..Connector::ABSENT
+    },
+    Connector {
+        schemes: &["kafka"],
+        #[cfg(not(feature = "kafka"))]
+        feature: "kafka",
+        #[cfg(feature = "kafka")]
+        source: Some(super::kafka::source),
+        #[cfg(feature = "kafka")]
+        sink: Some(super::kafka::destination),
+        ..Connector::ABSENT
+    },
 ];
 
 impl Url {
@@ -75,6 +97,11 @@ impl Url {
                 Err(format!("{scheme}:// is not supported; give a path, `-`, or one of {known}://"))
             }
         }
+    }
+
+    /// Where the events come from, if this is the URL of a stream.
+    pub fn source(&self) -> Result<Box<dyn Source>, String> {
+        self.check(self.connector()?.source, "a stream")
     }
 
     /// Where the rows go, if this is the URL of an output.

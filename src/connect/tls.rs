@@ -27,6 +27,15 @@ impl Url {
         }
     }
 
+    /// Whether it has `?tls=true`, or names certificates to trust.
+    pub fn asks_for_tls(&self) -> Result<bool, String> {
+        match (self.option("tls")?.as_deref(), self.option("ca")?) {
+            (Some("true"), _) | (None, Some(_)) => Ok(true),
+            (Some("false") | None, None) => Ok(false),
+            _ => Err("`tls` must be true, or else false with no `ca`".into()),
+        }
+    }
+
     /// A client that trusts those certificates, or else the public authorities.
     pub fn tls(&self) -> Result<ClientConfig, String> {
         let mut store = RootCertStore::empty();

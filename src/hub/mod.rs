@@ -9,6 +9,7 @@
 pub mod access;
 mod catalog;
 mod clock;
+mod copy;
 mod error;
 mod groups;
 mod items;
@@ -35,6 +36,7 @@ use crate::log::{Signal, check_name};
 use access::Access;
 pub use catalog::Hubs;
 use clock::Clock;
+pub use copy::Copied;
 pub use error::HubError;
 use groups::Groups;
 pub use groups::{DEFAULT_GROUP, MAX_GROUPS, group_name};

@@ -20,7 +20,8 @@ mod unseen;
 pub use asa::{Import, ImportOptions, import};
 pub use clock::EARLY_TOLERANCE;
 pub use definition::{Definition, MAX_WORKERS, Start, UserFunction};
-pub use run::{FileRun, Progress, Rejected, Report, RunError, run_files, run_with_peers};
+pub use run::{FileRun, Progress, Rejected, Report, RunError};
+pub use run::{run_files, run_with_peers, save_source};
 pub use session::{
     Change, Changes, LiveSession, Query, Receipt, Session, SessionError, SessionOptions,
 };

@@ -5,11 +5,15 @@ mod support;
 
 #[cfg(any(feature = "mongodb", feature = "postgres", feature = "sqlite"))]
 mod database;
+#[cfg(feature = "kafka")]
+mod kafka;
 #[cfg(feature = "mongodb")]
 mod mongo;
+mod mqtt;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod service;
+mod sources;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod webhook;

@@ -19,7 +19,7 @@ pub struct Arguments {
     job: Option<String>,
     /// A query file or a job file (.toml)
     file: PathBuf,
-    /// A stream: hub://NAME or job://JOB/OUTPUT [default: the hub that the query names]
+    /// A stream: hub://NAME, job://JOB/OUTPUT or a service's URL [default: the hub that the query names]
     #[arg(short, long, value_name = "ALIAS=URL", value_parser = binding)]
     input: Vec<(Name, String)>,
     /// Reference data: a path in the server's --files folder

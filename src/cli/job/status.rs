@@ -70,6 +70,7 @@ fn headline(status: &Value) -> String {
 fn input(input: &Value) -> String {
     let seconds = input["lag"]["seconds"].as_f64().unwrap_or_default();
     let lag = match number(&input["lag"]["events"]) {
+        _ if input["error"].is_string() => "out of reach".into(),
         0 => "all read".into(),
         events => format!("{} unread, the oldest for {seconds:.1} s", count(events, "event")),
     };

@@ -16,7 +16,7 @@ use crate::cli::console::{self, count, tell};
 use crate::cli::{Failure, Status};
 use crate::connect::{self, Location};
 use crate::data::Timestamp;
-use crate::job::EARLY_TOLERANCE;
+use crate::job::{EARLY_TOLERANCE, save_source};
 use crate::plan::{Node, Plan};
 
 const PAGE_EVENTS: u64 = 50_000;
@@ -60,7 +60,7 @@ pub fn repair(job: &str, Range { start, end }: Range<Timestamp>) -> Result<Statu
     Ok(Status::Done)
 }
 
-/// Saves the events of each hub among `inputs` that the rows in `range` can depend on, and has the
+/// Saves the events of each hub or topic among `inputs` that the rows in `range` can depend on, and has the
 /// input read from there. The files have no names, and last as long as what is returned.
 pub fn save_hubs(
     plan: &Plan,
@@ -69,8 +69,18 @@ pub fn save_hubs(
 ) -> Result<Vec<File>, Failure> {
     let mut files = Vec::new();
     for (at, location) in inputs.iter_mut().enumerate() {
+        let source = location.url().and_then(|url| url.source().ok());
+        if let Some(source) = &source {
+            if !source.is_log() {
+                let cause = format!("{location} has no end; add --follow to read it as it comes");
+                return Err(Failure::new(Status::BadUsage, cause));
+            }
+            *location = Location::of_saved(&**source).with_path(&location.path());
+        }
         // The process that started this one may have saved it already.
-        let Some(hub) = location.hub().filter(|_| !location.path().is_absolute()) else { continue };
+        if location.hub().is_none() && source.is_none() || location.path().is_absolute() {
+            continue;
+        }
         let is_timed =
             |node: &Node| matches!(node, Node::Source(it) if it.input == at && it.time.is_some());
         let start = range.start.plus(-plan.lookback());
@@ -80,7 +90,13 @@ pub fn save_hubs(
             false => start..range.end,
         };
         let file = files.push_mut(tempfile::tempfile().map_err(unsaved)?);
-        save(&Client::new()?, hub, arrivals, file)?;
+        if let Some(source) = source {
+            let metadata = plan.inputs[at].fields.iter().any(|field| field.in_metadata);
+            let warnings = save_source(&*source, arrivals, metadata, file)?;
+            warnings.iter().for_each(|warning| tell(format!("warning: {warning}")));
+        } else if let Some(hub) = location.hub() {
+            save(&Client::new()?, hub, arrivals, file)?;
+        }
         *location = location.with_path(&PathBuf::from(format!("/dev/fd/{}", file.as_raw_fd())));
     }
     Ok(files)

@@ -8,6 +8,9 @@ use std::path::PathBuf;
 
 use tokio_rustls::TlsAcceptor;
 
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
 use super::client::variable;
 use super::{Failure, Status, console};
 use crate::api::{Listening, Settings, local, tls};
@@ -126,10 +129,12 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 /// Text for a person, and JSON Lines for a collector.
 pub fn log_to_standard_error() {
     let logs = tracing_subscriber::fmt().with_writer(io::stderr).log_internal_errors(false);
+    // The clients of services tell of every retry, and their errors are logged where they surface.
+    let own = Targets::new().with_target("freshet", tracing::Level::INFO);
     if io::stderr().is_terminal() {
-        logs.with_target(false).init();
+        logs.with_target(false).finish().with(own).init();
     } else {
-        logs.json().flatten_event(true).init();
+        logs.json().flatten_event(true).finish().with(own).init();
     }
     std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "this is a bug in Freshet")));
 }

@@ -65,7 +65,7 @@ impl FileInput {
             sources.push(source);
             position = end;
         }
-        let hub = location.hub().map(Arc::from);
+        let hub = location.saved.as_deref().map(Arc::from);
         Ok(FileInput {
             sources: sources.into(),
             chunks: chunks.into(),
@@ -74,7 +74,7 @@ impl FileInput {
         })
     }
 
-    /// The hub that the events were saved from, if any.
+    /// The URL of the hub or topic that the events were saved from, if any.
     pub fn hub(&self) -> Option<&str> {
         self.hub.as_deref()
     }

@@ -41,10 +41,23 @@ pub(super) struct Moment {
 pub(super) struct Progress {
     /// For each partition, whether it has events that have not been read.
     pub unread: Vec<bool>,
+    /// For each partition of an outside source, whether that may have events which are not here.
+    pub awaited: Vec<bool>,
     /// The other partitions have been read up to this time of arrival.
     pub settled: Timestamp,
     /// How far the job that writes this input had got, if one does.
     pub upstream: Option<Marks>,
+}
+
+impl Progress {
+    /// That of an input whose one partition has been read up to `settled`.
+    pub fn read_to(settled: Timestamp) -> Progress {
+        Progress { unread: vec![false], awaited: vec![], settled, upstream: None }
+    }
+
+    fn is_behind(&self, partition: usize) -> bool {
+        self.unread[partition] || self.awaited.get(partition) == Some(&true)
+    }
 }
 
 /// Where a source's time comes from.

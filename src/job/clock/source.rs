@@ -25,6 +25,9 @@ pub const EARLY_TOLERANCE: Ticks = 5 * MINUTE;
 pub struct Clock {
     pub pace: Pace,
     partitions: Vec<Partition>,
+    /// The uptime at the last tick.
+    #[serde(skip)]
+    ticked: Option<Ticks>,
 }
 
 /// What moves time on under the default rules.
@@ -69,7 +72,7 @@ impl Clock {
         if let Some(tolerance) = rules.late_arrival {
             for index in partitions.clone() {
                 let own = self.partition(index);
-                if !progress.unread[index] {
+                if !progress.is_behind(index) {
                     own.watermark = own.watermark.max(Some(progress.settled.plus(-tolerance)));
                 }
                 own.substreams.retain(|_, watermark| Some(*watermark) > own.watermark);
@@ -77,7 +80,7 @@ impl Clock {
             return partitions.map(|index| self.reached(index)).min();
         }
         let held_back = partitions
-            .filter(|index| progress.unread[*index])
+            .filter(|index| progress.is_behind(*index))
             .map(|index| self.reached(index))
             .min();
         let pace = &mut self.pace;
@@ -85,7 +88,11 @@ impl Clock {
             (pace.greatest, pace.silent_since) =
                 (Some(due), Some(now.uptime - (now.wall.0 - due.0)));
         }
-        let since = pace.silent_since.filter(|_| held_back.is_none()).unwrap_or(now.uptime);
+        // While a source is awaited, silence neither ends nor grows.
+        let elapsed = now.uptime - self.ticked.replace(now.uptime).unwrap_or(now.uptime);
+        let pause = if progress.awaited.contains(&true) { elapsed } else { 0 };
+        let silent_since = pace.silent_since.filter(|_| !progress.unread.contains(&true));
+        let since = silent_since.map_or(now.uptime, |since| since + pause);
         pace.silent_since = Some(since);
         let free = pace.greatest.map(|greatest| {
             greatest.plus(now.uptime - since).min(now.wall).plus(-rules.out_of_order)

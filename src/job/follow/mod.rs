@@ -1,7 +1,7 @@
 //! Running a job over pipes and files that go on growing.
 //!
-//! There is no engine here. Each input is fed into a hub of its own in a temporary data folder, and
-//! an ordinary live job reads those hubs.
+//! There is no engine here. Each is fed into a hub of its own in a temporary data folder, and an
+//! ordinary live job reads those hubs, and any brokers.
 
 mod feeder;
 mod rejects;
@@ -74,7 +74,7 @@ enum Note {
 pub struct Follow<'a> {
     /// The plan, its inputs and the file of rejects.
     pub run: &'a FileRun,
-    /// The job, with no `inputs`.
+    /// The job, whose only `inputs` are services.
     pub definition: Definition,
     /// An empty folder, which nothing uses once the run has returned.
     pub folder: &'a Path,
@@ -111,14 +111,18 @@ impl Follow<'_> {
     fn supervise(&mut self, hubs: &Hubs, jobs: &Arc<Jobs>) -> Result<Followed, FollowError> {
         let (sender, notes) = mpsc::sync_channel(16);
         let mut rejects = Rejects::new(self.run.rejects.as_deref())?;
+        let services = self.definition.inputs.len();
         let feeders = self.start_feeders(hubs, jobs, &sender, &mut rejects)?;
-        let (mut unready, mut unended) = (feeders, feeders);
+        let (mut unready, mut unended) = (feeders, feeders + services);
         // An input that began before the others would make all their events late.
         while unready > 0 && !self.stop.load(Relaxed) {
             let (ready, ended) = self.listen(&notes, &mut rejects)?;
             (unready, unended) = (unready - ready, unended - ended);
         }
-        jobs.put(JOB, self.definition.clone())?;
+        let (status, _) = jobs.put(JOB, self.definition.clone())?;
+        if let Some(cause) = status.inputs.into_iter().find_map(|input| input.error) {
+            return Err(JobError::Failed(cause).into());
+        }
         let (journal, mut told) = (jobs.journal(JOB)?, self.known_warnings());
         let status = loop {
             let status = jobs.status(JOB)?;
@@ -143,7 +147,7 @@ impl Follow<'_> {
         })
     }
 
-    /// Binds each stream to a hub that a thread feeds, and says how many there are.
+    /// Binds each pipe and file to a hub that a thread feeds, and says how many there are.
     fn start_feeders(
         &mut self,
         hubs: &Hubs,
@@ -152,7 +156,8 @@ impl Follow<'_> {
         rejects: &mut Rejects,
     ) -> Result<usize, FollowError> {
         let inputs = self.run.plan.inputs.iter().zip(&self.run.inputs);
-        for (at, (input, location)) in inputs.filter(|(input, _)| !input.is_reference).enumerate() {
+        let local = inputs.filter(|(input, at)| !input.is_reference && at.url().is_none());
+        for (at, (input, location)) in local.enumerate() {
             let (tail, (hub, _)) = (Tail::open(location)?, hubs.put(&format!("input-{at}"), HUB)?);
             let dates = match location.dates() {
                 Some(DateOrder::DayFirst) => "?dates=dmy",

@@ -69,7 +69,13 @@ impl Rejects {
         if reason == Reason::Sink {
             return Rejected::of_sink((time, event.unwrap_or_default(), message));
         }
-        let place = position.and_then(|at| self.places.get_mut(&at.input)?.of(at.offset, event?));
+        let place = position.zip(event).and_then(|(at, excerpt)| {
+            let Some(places) = self.places.get_mut(&at.input) else {
+                let file = format!("{}/{}", at.input, at.partition);
+                return Some(Place { file, line: at.offset, excerpt });
+            };
+            places.of(at.offset, excerpt)
+        });
         Rejected::new(reason, message, place.ok_or(time))
     }
 

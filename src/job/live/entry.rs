@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::JobError;
 use super::crew::Team;
+use super::inbox::Pump;
 use super::references::References;
 use super::report::{Phase, Snapshot};
 use super::spec::{Habits, Spec};
@@ -30,6 +31,9 @@ use crate::log;
 
 /// How long a sink is given to catch up before its job changes or the server stops.
 const DRAIN: Duration = Duration::from_secs(5);
+
+/// How long an answer waits for a job's sources to connect.
+const CONNECT: Duration = Duration::from_secs(10);
 
 /// The content of `job.json`. Writing it is what creates or changes a job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -151,6 +155,8 @@ pub(super) struct Entry {
     pub stored: Mutex<Stored>,
     /// For each output.
     pub sinks: Mutex<Vec<Option<Sink>>>,
+    /// Like sinks, they work whether or not the job runs.
+    pub pumps: Mutex<Vec<Pump>>,
     thread: Mutex<Option<(Arc<Running>, JoinHandle<()>)>>,
 }
 
@@ -185,6 +191,7 @@ impl Entry {
             shared,
             stored: Mutex::new(stored),
             sinks: Mutex::default(),
+            pumps: Mutex::default(),
             thread: Mutex::default(),
         };
         entry.pin().map(|()| entry)
@@ -263,11 +270,14 @@ impl Entry {
         Ok(())
     }
 
-    /// The status once a short recovery is over, as that of a new job always is.
+    /// The status once a short recovery is over, as that of a new job always is, and once its
+    /// sources have answered: a broker keeps nothing for a job that has yet to subscribe.
     pub fn settled_status(&self) -> JobStatus {
-        let deadline = Instant::now() + Duration::from_secs(1);
-        while matches!(self.shared.snapshot.lock().phase, Phase::Recovering(_))
-            && Instant::now() < deadline
+        let (began, shared) = (Instant::now(), &self.shared);
+        let inboxes = || shared.spec.feeds().filter_map(|(_, feed)| feed.inbox());
+        while matches!(shared.snapshot.lock().phase, Phase::Recovering(_))
+            && began.elapsed() < Duration::from_secs(1)
+            || inboxes().any(|inbox| inbox.standing().is_connecting) && began.elapsed() < CONNECT
         {
             std::thread::sleep(Duration::from_millis(1));
         }

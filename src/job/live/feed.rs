@@ -1,10 +1,12 @@
-//! What a live job reads: a hub, or an output of another job. Both are partitioned logs that can be
-//! read again, which is what recovery needs.
+//! What a live job reads: a hub, an output of another job, or its own copy of an outside source.
+//! All are partitioned logs that can be read again, which is what recovery needs.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::inbox::Inbox;
 use super::{JobError, now};
+use crate::connect::Source;
 use crate::data::{Name, Timestamp};
 use crate::hub::{Hub, Message};
 use crate::job::clock::Marks;
@@ -17,6 +19,14 @@ pub(super) enum Feed {
     Hub(Name, Arc<Hub>),
     /// It has one partition, whose offsets count commits.
     Job { job: Name, output: Name, journal: Arc<Journal> },
+    /// Its offsets count events, and are not the source's own.
+    Inbox(Arc<dyn Source>, Arc<Inbox>),
+}
+
+/// Where a feed's parcels lie.
+enum Store<'a> {
+    Hub(&'a Hub),
+    Journal(&'a Journal, &'a Name),
 }
 
 /// One message or commit.
@@ -74,17 +84,31 @@ impl Feed {
         match self {
             Feed::Hub(name, _) => format!("hub://{name}"),
             Feed::Job { job, output, .. } => format!("job://{job}/{output}"),
+            Feed::Inbox(source, _) => source.name(),
+        }
+    }
+
+    pub fn inbox(&self) -> Option<&Arc<Inbox>> {
+        if let Feed::Inbox(_, inbox) = self { Some(inbox) } else { None }
+    }
+
+    fn store(&self) -> Store<'_> {
+        match self {
+            Feed::Hub(_, hub) => Store::Hub(hub),
+            Feed::Inbox(_, inbox) => Store::Hub(&inbox.hub),
+            Feed::Job { output, journal, .. } => Store::Journal(journal, output),
         }
     }
 
     /// The offsets that each partition holds, and a time before which nothing more will arrive.
     pub fn heads(&self) -> (Vec<Range<u64>>, Timestamp) {
-        match self {
-            Feed::Hub(_, hub) => {
+        let at_source = self.inbox().map(|inbox| inbox.standing().settled);
+        match self.store() {
+            Store::Hub(hub) => {
                 let heads = hub.heads();
-                (heads.kept, heads.settled)
+                (heads.kept, at_source.unwrap_or(heads.settled))
             }
-            Feed::Job { journal, .. } => (vec![journal.range()], now()),
+            Store::Journal(journal, _) => (vec![journal.range()], now()),
         }
     }
 
@@ -95,15 +119,18 @@ impl Feed {
         offsets: Range<u64>,
         max_bytes: usize,
     ) -> Result<Read, JobError> {
-        let (parcels, start, next) = match self {
-            Feed::Hub(_, hub) => {
+        let (parcels, start, next) = match self.store() {
+            Store::Hub(hub) => {
                 let mut messages = hub.read(partition as u32, offsets.clone(), max_bytes)?;
+                if self.inbox().is_some() {
+                    messages.iter_mut().try_for_each(Inbox::strip)?;
+                }
                 messages.retain(|message| message.offsets.start < offsets.end);
                 let start = messages.first().map_or(offsets.end, |first| first.offsets.start);
                 let next = messages.last().map_or(offsets.end, |last| last.offsets.end);
                 (messages.into_iter().map(Parcel::Message).collect(), start, next)
             }
-            Feed::Job { output, journal, .. } => {
+            Store::Journal(journal, output) => {
                 let start = offsets.start.max(journal.range().start).min(offsets.end);
                 let page = journal.changes(output, start, max_bytes)?;
                 let wanted =
@@ -120,33 +147,33 @@ impl Feed {
 
     /// For each partition, an offset before which nothing arrived at or after `arrival`.
     pub fn offsets_at(&self, arrival: Timestamp) -> Result<Vec<u64>, JobError> {
-        let at = |(partition, kept): (u32, Range<u64>)| match self {
-            Feed::Hub(_, hub) => Ok(hub.offset_at(partition, arrival)?),
-            Feed::Job { .. } => Ok(kept.start),
+        let at = |(partition, kept): (u32, Range<u64>)| match self.store() {
+            Store::Hub(hub) => Ok(hub.offset_at(partition, arrival)?),
+            Store::Journal(..) => Ok(kept.start),
         };
         (0..).zip(self.heads().0).map(at).collect()
     }
 
     /// Spares everything from `offsets` on from retention.
     pub fn pin(&self, owner: &str, offsets: &[u64]) {
-        match self {
-            Feed::Hub(_, hub) => hub.pin(owner, offsets),
-            Feed::Job { journal, .. } => journal.pin(owner, offsets[0]),
+        match self.store() {
+            Store::Hub(hub) => hub.pin(owner, offsets),
+            Store::Journal(journal, _) => journal.pin(owner, offsets[0]),
         }
     }
 
     pub fn unpin(&self, owner: &str) {
-        match self {
-            Feed::Hub(_, hub) => hub.unpin(owner),
-            Feed::Job { journal, .. } => journal.unpin(owner),
+        match self.store() {
+            Store::Hub(hub) => hub.unpin(owner),
+            Store::Journal(journal, _) => journal.unpin(owner),
         }
     }
 
     /// Raised when there is more to read.
     pub fn signal(&self) -> &Signal {
-        match self {
-            Feed::Hub(_, hub) => hub.signal(),
-            Feed::Job { journal, .. } => journal.signal(),
+        match self.store() {
+            Store::Hub(hub) => hub.signal(),
+            Store::Journal(journal, _) => journal.signal(),
         }
     }
 }

@@ -34,8 +34,11 @@ pub(super) fn of_new_job(spec: &Spec, references: &References) -> Result<State, 
             (now(), Predecessor::Immediate)
         }
     };
+    // What a source has from before the start is not in its inbox yet, and so not before the cut.
+    let fetches_history = spec.feeds().any(|(_, feed)| feed.inbox().is_some())
+        && spec.outputs.iter().any(|planned| planned.waits);
     for (output, planned) in state.outputs.iter_mut().zip(&spec.outputs) {
-        let before = if planned.waits { Predecessor::Unwanted } else { before };
+        let before = if planned.waits || fetches_history { Predecessor::Unwanted } else { before };
         (output.final_before, output.before) = (from, before);
     }
     begin_reading(spec, &mut state, None)?;
@@ -184,14 +187,11 @@ fn blank(spec: &Spec, references: &References) -> Result<State, JobError> {
 
 /// Sets where each partition is first read: early enough for every row that is the job's to give.
 fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Result<(), JobError> {
-    let needs_history = |(output, planned): &(&OutputState, &super::spec::OutputSpec)| {
-        planned.waits || output.before != Predecessor::Immediate
-    };
     let first = state
         .outputs
         .iter()
         .zip(&spec.outputs)
-        .filter(needs_history)
+        .filter(|(output, planned)| output.needs_history(planned))
         .map(|(output, _)| output.final_before)
         .min();
     let Some(first) = first else {
@@ -222,7 +222,7 @@ fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Resul
         });
         if old.is_some_and(|old| old.input_of(feed).is_some())
             && first != Timestamp::DAWN
-            && matches!(feed, Feed::Hub(..))
+            && !matches!(feed, Feed::Job { .. })
             && !start_for(likely)?.1
         {
             let message = format!(
@@ -248,7 +248,7 @@ fn begin_reading(spec: &Spec, state: &mut State, old: Option<&Old<'_>>) -> Resul
 /// Another job's changes, taken up part of the way through, could retract rows that were never read.
 /// Those all lie before the watermark of the first commit that is read.
 fn floor(feed: &Feed, start: u64) -> Result<Timestamp, JobError> {
-    if start == 0 || matches!(feed, Feed::Hub(..)) {
+    if start == 0 || !matches!(feed, Feed::Job { .. }) {
         return Ok(Timestamp::DAWN);
     }
     let first = feed.read(0, start..start + 1, 0)?.parcels;

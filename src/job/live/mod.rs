@@ -1,4 +1,4 @@
-//! Live jobs: queries that are kept current over hubs and other jobs, and survive a crash.
+//! Live jobs: queries that are kept current over hubs, other jobs and outside sources, and survive a crash.
 //!
 //! A job's thread runs rounds: it reads what is new, lets the clocks judge it, moves the dataflow on,
 //! and commits the changes to the journal together with its own [`state`]. Only then does anyone see
@@ -19,6 +19,7 @@ mod error;
 mod feed;
 mod gate;
 mod genesis;
+mod inbox;
 mod recovery;
 mod references;
 mod rejects;
@@ -38,7 +39,7 @@ pub use crew::work as work_for_server;
 pub(super) use decode::Envelope;
 pub use decode::with_system_fields;
 pub use error::JobError;
-pub(super) use sender::with_sender;
+pub(super) use sender::{IOT_HUB, with_sender};
 pub use status::*;
 
 use crate::data::Timestamp;

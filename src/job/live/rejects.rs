@@ -1,7 +1,7 @@
 //! The account of what a live job sets aside: exact counts, and each event with its reason.
 
 use super::entry::Shared;
-use super::feed::{Address, Feed};
+use super::feed::{Address, Parcel};
 use super::state::Counts;
 use crate::connect::Location;
 use crate::dataflow::{Reason, Reject};
@@ -62,9 +62,9 @@ impl<'a> RejectBook<'a> {
             (own.0, own.1) == (input, partition) && own.2.offsets.contains(&offset)
         };
         if !self.message.as_ref().is_some_and(holds) {
-            let Feed::Hub(_, hub) = self.shared.spec.feed(input)? else { return None };
-            let message =
-                hub.read(partition as u32, offset..offset + 1, 0).ok()?.into_iter().next()?;
+            let mut read =
+                self.shared.spec.feed(input)?.read(partition, offset..offset + 1, 0).ok()?;
+            let Parcel::Message(message) = read.parcels.pop()? else { return None };
             self.message = Some((input, partition, message)).filter(holds);
         }
         self.message.as_ref().map(|(.., message)| message)

@@ -95,6 +95,7 @@ impl Entry {
             url: feed.url(),
             offsets: state.ends[at].clone(),
             lag: lag(feed, &state.ends[at]),
+            error: feed.inbox().and_then(|inbox| inbox.standing().trouble),
         };
         let inputs: Vec<_> = spec.feeds().map(input).collect();
         // A statement that waits for nothing says little about the job's time.
@@ -175,7 +176,8 @@ impl Entry {
 }
 
 fn lag(feed: &Feed, ends: &[u64]) -> Lag {
-    let mut lag = Lag::default();
+    let at_source = feed.inbox().map_or(0, |inbox| inbox.standing().backlog);
+    let mut lag = Lag { events: at_source, seconds: 0.0 };
     for (partition, (kept, next)) in
         feed.heads().0.iter().zip(ends).enumerate().filter(|(_, (kept, next))| **next < kept.end)
     {
@@ -224,6 +226,10 @@ fn waiting_on(spec: &Spec, Snapshot { phase, state, .. }: &Snapshot, part: usize
         }
         Phase::Running => {}
     }
+    let sources = spec.timing.sources.iter().filter(|source| source.part == part);
+    if let Some(hold) = sources.filter_map(|source| spec.feed(source.input)).find_map(outage) {
+        return hold;
+    }
     let first = spec.timing.sources.iter().position(|source| source.part == part).unwrap_or(0);
     let slowest = state.clocks.slowest[part];
     let (source, clock) = (
@@ -232,8 +238,9 @@ fn waiting_on(spec: &Spec, Snapshot { phase, state, .. }: &Snapshot, part: usize
     );
     let Some(feed) = spec.feed(source.input) else { return String::new() };
     let (url, kept) = (feed.url(), feed.heads().0);
-    let unread = (0..kept.len())
-        .filter(|partition| state.ends[source.input][*partition] < kept[*partition].end);
+    let behind = feed.inbox().map_or(vec![false; kept.len()], |inbox| inbox.standing().behind);
+    let unread =
+        (0..kept.len()).filter(|at| behind[*at] || state.ends[source.input][*at] < kept[*at].end);
     match (source.rules, unread.min_by_key(|partition| clock.reached(*partition))) {
         (Rules::Upstream, _) => format!("the watermark of {url}"),
         (_, Some(partition)) => format!("unread events in partition {partition} of {url}"),
@@ -254,6 +261,13 @@ fn waiting_on(spec: &Spec, Snapshot { phase, state, .. }: &Snapshot, part: usize
     }
 }
 
+/// What there is to wait for, if a feed's source is out of reach.
+fn outage(feed: &Feed) -> Option<String> {
+    let standing = feed.inbox()?.standing();
+    (standing.is_connecting || standing.trouble.is_some())
+        .then(|| format!("a connection to {}; time stands still until there is one", feed.url()))
+}
+
 fn warnings(spec: &Spec, snapshot: &Snapshot) -> Vec<String> {
     let (state, time) = (&snapshot.state, &spec.definition.time);
     let mut warnings: Vec<_> = spec.plan.warnings.iter().map(ToString::to_string).collect();
@@ -268,6 +282,8 @@ fn warnings(spec: &Spec, snapshot: &Snapshot) -> Vec<String> {
         snapshot.dates.iter().filter_map(|dates| dates.contradiction().or_else(|| dates.doubt())),
     );
     warnings.extend_from_slice(&snapshot.team_warnings);
+    let inboxes = spec.feeds().filter_map(|(_, feed)| Some(feed.inbox()?.standing()));
+    warnings.extend(inboxes.flat_map(|it| it.warnings.into_iter().chain(it.trouble)));
     if state.counts.lost > 0 {
         warnings
             .push(format!("a size limit removed {} events that the job needed", state.counts.lost));

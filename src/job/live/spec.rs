@@ -51,7 +51,7 @@ pub(super) struct Spec {
     pub dates: Vec<Option<DateOrder>>,
 }
 
-/// Finds the feed that a URL without options names.
+/// Finds the feed that a URL names. That of a hub or a job comes without its options.
 pub(super) type Resolve<'a> = &'a dyn Fn(&str) -> Result<(Feed, Habits), JobError>;
 
 impl Spec {
@@ -167,6 +167,11 @@ impl Spec {
         }
     }
 
+    /// Whether an input is a hub that only stands in for files, and so adds nothing to their events.
+    fn is_stand_in(&self, input: usize) -> bool {
+        self.definition.following.is_some() && matches!(self.feed(input), Some(Feed::Hub(..)))
+    }
+
     /// The streams, each with the index of its input.
     pub fn feeds(&self) -> impl Iterator<Item = (usize, &Feed)> {
         (0..self.sources.len()).filter_map(|input| Some((input, self.feed(input)?)))
@@ -175,10 +180,7 @@ impl Spec {
     /// For each input, what decoding it needs, unless it is reference data.
     pub fn streams(&self) -> Vec<Option<Stream>> {
         let stream = |input| {
-            Some(Stream {
-                url: self.feed(input)?.url(),
-                is_stand_in: self.definition.following.is_some(),
-            })
+            Some(Stream { url: self.feed(input)?.url(), is_stand_in: self.is_stand_in(input) })
         };
         (0..self.sources.len()).map(stream).collect()
     }
@@ -241,6 +243,16 @@ fn bind(
     }
     let by_name = format!("hub://{}", input.name);
     let url = url_of(&definition.inputs, &input.name).unwrap_or(&by_name);
+    if !url.starts_with("hub://") && !url.starts_with("job://") {
+        let (feed, habits) = resolve(url).map_err(|error| match error {
+            JobError::Invalid { message, hint } => {
+                JobError::Invalid { message: refused(&message).to_string(), hint }
+            }
+            other => other,
+        })?;
+        let dates = if let Feed::Inbox(source, _) = &feed { source.dates() } else { None };
+        return Ok((Source::Stream(feed, habits), dates));
+    }
     let (address, options) = url.split_at(url.find('?').unwrap_or(url.len()));
     let options: Location = format!("-{options}").parse().map_err(|cause| refused(&cause))?;
     let (feed, habits) = resolve(address)?;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::JobError;
 use super::references::Version;
-use super::spec::Spec;
+use super::spec::{OutputSpec, Spec};
 use crate::data::{Ticks, Timestamp};
 use crate::dataflow::Reason;
 use crate::job::clock::{Clocks, Marks};
@@ -69,6 +69,11 @@ pub(super) struct OutputState {
 }
 
 impl OutputState {
+    /// Whether its rows can depend on events from before the cut.
+    pub fn needs_history(&self, planned: &OutputSpec) -> bool {
+        planned.waits || self.before != Predecessor::Immediate
+    }
+
     pub fn count(&mut self, changes: &ChangeRows) {
         let retracted = changes.iter().filter(|change| change.diff < 0).count() as u64;
         (self.added, self.retracted) =

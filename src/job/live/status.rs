@@ -86,6 +86,8 @@ pub struct InputStatus {
     pub offsets: Vec<u64>,
     /// What is still to be read.
     pub lag: Lag,
+    /// Why its source cannot be read at present.
+    pub error: Option<String>,
 }
 
 /// One output of a job.

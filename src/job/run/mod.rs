@@ -13,6 +13,9 @@ mod peers;
 mod reading;
 mod rejects;
 mod saved_hub;
+mod saved_source;
+
+pub use saved_source::save_source;
 
 use std::ops::Range;
 use std::path::PathBuf;

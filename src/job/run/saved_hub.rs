@@ -12,11 +12,61 @@ use crate::dataflow::{Program, Reason, Reject};
 use crate::format::Events;
 use crate::format::json::{parse_value, write_value};
 use crate::job::clock::EARLY_TOLERANCE;
-use crate::job::live::{Envelope, with_sender, with_system_fields};
+use crate::job::live::{Envelope, IOT_HUB, with_sender, with_system_fields};
 
 /// What to read of each line of an input.
 pub(super) fn paths(program: &Program, input: usize, files: &FileInput) -> Vec<Vec<Name>> {
-    if files.hub().is_some() { vec![vec![]] } else { program.paths(input) }
+    let (paths, in_event) =
+        (program.paths(input), |path: Vec<Name>| [vec![Name::from("event")], path].concat());
+    match files.hub() {
+        None => paths,
+        Some(_) if reads_envelope(program, input) => vec![vec![]],
+        Some(_) => paths
+            .into_iter()
+            .map(in_event)
+            .chain(["error", "arrival"].map(|it| vec![it.into()]))
+            .collect(),
+    }
+}
+
+/// Whether the query can see more of an envelope than the time of arrival and the event's own fields.
+fn reads_envelope(program: &Program, input: usize) -> bool {
+    let added = with_system_fields(&Record::from_iter([(IOT_HUB, Value::Null)]), 0, Timestamp(0));
+    let is_added = |path: &Vec<Name>| path.first().is_none_or(|name| added.get(name).is_some());
+    program.plan.inputs[input].fields.iter().any(|field| field.in_metadata)
+        || program.paths(input).iter().any(is_added)
+}
+
+/// As [`unpack`], for lines of which only some fields were read, and then `error` and `arrival`.
+fn unpack_fields(mut read: Events) -> (Events, Arrivals) {
+    let width = read.columns.len() - 2;
+    let (envelopes, mut good, mut arrivals) =
+        (read.columns.split_off(width), Vec::<u32>::new(), vec![]);
+    let mut last = ("", Timestamp::default());
+    for (row, &position) in read.positions.iter().enumerate() {
+        match (envelopes[0].get(row), envelopes[1].get(row)) {
+            (ValueRef::Text(cause), _) => read.bad.push((position, cause.into())),
+            (_, arrival) => {
+                if let ValueRef::Text(text) = arrival
+                    && text != last.0
+                {
+                    last = (text, Timestamp::from_iso(text).unwrap_or_default());
+                }
+                good.push(row as u32);
+                arrivals.push((position, last.1));
+            }
+        }
+    }
+    read.missing.truncate(width);
+    if good.len() < read.positions.len() {
+        read.columns.iter_mut().for_each(|column| *column = column.take(&good));
+        for rows in &mut read.missing {
+            *rows =
+                rows.iter().flat_map(|row| good.binary_search(row)).map(|at| at as u32).collect();
+        }
+        read.positions = arrivals.iter().map(|(position, _)| *position).collect();
+    }
+    (read, Arrivals(arrivals))
 }
 
 /// Takes events out of their envelopes. Those of other inputs pass as they are.
@@ -26,9 +76,12 @@ pub(super) fn unpack(
     files: &FileInput,
     mut read: Events,
 ) -> (Events, Arrivals) {
-    let Some(hub) = files.hub().map(|name| format!("hub://{name}")) else {
+    let Some(hub) = files.hub() else {
         return (read, Arrivals::default());
     };
+    if !reads_envelope(program, input) {
+        return unpack_fields(read);
+    }
     let (mut arrivals, mut events, mut metadata) = (vec![], vec![], vec![]);
     let of_metadata = program.plan.inputs[input].fields.iter().filter(|field| field.in_metadata);
     let of_metadata: Vec<_> = of_metadata.map(|field| &field.path).collect();
@@ -41,7 +94,7 @@ pub(super) fn unpack(
         arrivals.push((position, envelope.arrival));
         let event = with_system_fields(event, envelope.partition, envelope.arrival);
         events.push(with_sender(&event, envelope.system, envelope.arrival));
-        metadata.extend((!of_metadata.is_empty()).then(|| envelope.metadata(&hub)));
+        metadata.extend((!of_metadata.is_empty()).then(|| envelope.metadata(hub)));
     }
     let column = |records: &[Record], path: &[Name]| -> Column {
         records.iter().map(|it| it.follow(path).map_or(Value::Null, ValueRef::to_value)).collect()
@@ -118,7 +171,7 @@ pub(super) fn place(files: &FileInput, line: Place) -> Place {
         (None, None) => json.extend(line.excerpt.bytes()),
     }
     Place {
-        file: format!("hub://{hub}/{partition}"),
+        file: format!("{hub}/{partition}"),
         line: offset,
         excerpt: String::from_utf8_lossy(&json).into(),
     }

@@ -78,7 +78,7 @@ impl LiveSession {
 
     fn move_clock(&mut self, now: Timestamp) {
         self.now = self.now.max(now).min(Timestamp::LAST);
-        let read = Progress { unread: vec![false], settled: self.now, upstream: None };
+        let read = Progress::read_to(self.now);
         let inputs = vec![read; self.records.rounds.program.plan.inputs.len()];
         let unlimited = vec![Timestamp::NEVER; self.clocks.marks.len()];
         self.clocks.tick(

@@ -135,6 +135,11 @@ impl SinkSpec {
         if let Target::Hub(name) = &self.target { Some(name) } else { None }
     }
 
+    /// The URL of the service that it writes to, without its user and its options.
+    pub fn address(&self) -> Option<String> {
+        if let Target::Service(url, _) = &self.target { Some(url.address()) } else { None }
+    }
+
     /// The file that it writes to.
     pub fn path(&self) -> Option<&Path> {
         if let Target::File(path, ..) = &self.target { Some(path) } else { None }

@@ -106,6 +106,11 @@ impl Bindings {
                     }?;
                     Ok(Location::of_url(url))
                 }
+                _ if Url::is_url(&url) && self.option == "input" => {
+                    let url = Url::parse(&url, &Access::unlimited())?.relative_to(base);
+                    url.source()?;
+                    Ok(Location::of_url(url))
+                }
                 _ => url.parse().map(|location: Location| location.relative_to(base)),
             };
             location.map_err(|cause| cause.to_string())

@@ -175,15 +175,16 @@ impl Job {
         self.start.filter(|start| *start != Start::Earliest).map(|_| Diagnostic::warning(doubt))
     }
 
-    /// The live job that follows the inputs of `run`, which are left unbound.
+    /// The live job that follows the inputs of `run`. Its pipes and files are left unbound.
     pub fn following(&self, run: &FileRun) -> Result<Definition, SetupError> {
         if let Some(hub) = run.inputs.iter().find(|input| input.hub().is_some()) {
             let advice = "to keep a query over a hub current, give the job to the server";
             return Err(SetupError::Job(format!(
-                "--follow reads pipes and files, not {hub}; {advice}"
+                "--follow reads pipes, files and brokers, not {hub}; {advice}"
             )));
         }
         let inputs = run.plan.inputs.iter().zip(&run.inputs);
+        let streams = inputs.clone().filter(|(input, _)| !input.is_reference);
         let references = inputs.filter(|(input, _)| input.is_reference);
         let output = |output: &Output| {
             let url = match self.outputs.find(&output.name)? {
@@ -204,6 +205,9 @@ impl Job {
             workers: Some(run.workers),
             memory_limit: self.memory_limit,
             keep_results: Some(0),
+            inputs: streams
+                .filter_map(|(input, at)| Some((input.name.clone(), at.url()?.written())))
+                .collect(),
             references: references
                 .map(|(input, at)| {
                     (input.name.clone(), at.url().map_or_else(|| at.to_string(), Url::written))

@@ -28,7 +28,7 @@ impl Jobs {
             copy_files(&entry.shared.references.folder, &target.join("references"))?;
             log::write_json(&Stored::path(&target), &*entry.stored.lock())?;
         }
-        Ok(())
+        self.inboxes.copy_to(folder.as_ref())
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::cluster::Roster;
-use crate::connect::Access;
+use crate::connect::{Access, Source};
 use crate::data::{Name, Timestamp};
 use crate::hub::Hubs;
 use crate::job::Definition;
@@ -22,6 +22,7 @@ use crate::job::live::backfill::{self, Backfilled};
 use crate::job::live::crew::Team;
 use crate::job::live::entry::{Entry, Stored};
 use crate::job::live::feed::Feed;
+use crate::job::live::inbox::{self, Inbox, Inboxes, Pump};
 use crate::job::live::references::References;
 use crate::job::live::report::Phase;
 use crate::job::live::spec::{Habits, Spec};
@@ -40,6 +41,7 @@ pub struct Jobs {
     folder: PathBuf,
     hubs: Arc<Hubs>,
     roster: Arc<Roster>,
+    inboxes: Inboxes,
     access: Access,
     entries: Mutex<BTreeMap<Name, Arc<Entry>>>,
     /// The jobs that could not be opened, and why. They can only be deleted.
@@ -59,6 +61,7 @@ impl Jobs {
         let folder = folder.as_ref().to_owned();
         log::create_folder(&folder)?;
         let jobs = Arc::new(Jobs {
+            inboxes: Inboxes::open(&folder)?,
             folder,
             hubs,
             roster,
@@ -70,13 +73,16 @@ impl Jobs {
         for path in log::list_folder(&jobs.folder)? {
             match Stored::path(&path).try_exists().at(&path)? {
                 true => drop(jobs.load(&path.file_name().unwrap_or_default().to_string_lossy())),
+                false if path.ends_with(inbox::FOLDER) => {}
                 // A crash cut short its creation or its deletion.
                 false if path.is_dir() => fs::remove_dir_all(&path).at(&path)?,
                 false => {}
             }
         }
         jobs.note_readers();
+        jobs.sweep_inboxes();
         for entry in jobs.all() {
+            *entry.pumps.lock() = Pump::start_all(&entry.shared);
             entry.start_sinks(&jobs.hubs);
             let running = entry.stored.lock().running;
             if running && let Err(error) = entry.start() {
@@ -101,7 +107,9 @@ impl Jobs {
             let stored: Stored =
                 log::read_json(&Stored::path(&folder))?.ok_or_else(|| no_job(name))?;
             let resolve = |url: &str| {
-                let (feed, _) = self.resolve(url, &|name| self.load(name))?;
+                let (feed, _) = self.resolve(url, &|name| self.load(name), |source| {
+                    self.inboxes.get(name, source)
+                })?;
                 let known = stored.upstream.iter().find(|(own, _)| *own == feed.url());
                 Ok((feed, known.map(|(_, habits)| *habits).unwrap_or_default()))
             };
@@ -142,6 +150,7 @@ impl Jobs {
         &self,
         url: &str,
         job: &dyn Fn(&str) -> Result<Arc<Entry>, JobError>,
+        inbox: impl Fn(&dyn Source) -> Result<Arc<Inbox>, JobError>,
     ) -> Result<(Feed, Habits), JobError> {
         match url.split_once("://") {
             Some(("hub", name)) => {
@@ -167,11 +176,21 @@ impl Jobs {
                     shared.spec.outputs[at].habits,
                 ))
             }
-            _ => Err(JobError::invalid(
-                "a live job reads its streams from hub://NAME or job://JOB/OUTPUT",
-            )
-            .hint("send a file to a hub with `freshet hub send`")),
+            _ => {
+                let source = inbox::source_of(url, &self.access)?;
+                let inbox = inbox(&*source)?;
+                Ok((Feed::Inbox(source.into(), inbox), Habits::default()))
+            }
         }
+    }
+
+    /// Deletes the inboxes that no job reads, or could once it is mended.
+    fn sweep_inboxes(&self) {
+        let entries = self.all();
+        let feeds = entries.iter().flat_map(|entry| entry.shared.spec.feeds());
+        let used: Vec<_> =
+            feeds.filter_map(|(_, feed)| Some(feed.inbox()?.hub.name().clone())).collect();
+        self.inboxes.sweep(&used, &self.broken.lock().keys().cloned().collect::<Vec<_>>());
     }
 
     fn get(&self, name: &str) -> Result<Arc<Entry>, JobError> {
@@ -242,6 +261,7 @@ impl Jobs {
         }
         if self.broken.lock().remove(&name).is_none() {
             let entry = self.get(&name)?;
+            entry.pumps.lock().clear();
             entry.stop();
             entry.stop_sinks();
             entry.shared.unpin();
@@ -251,6 +271,7 @@ impl Jobs {
         let folder = self.folder.join(name.as_str());
         fs::remove_file(Stored::path(&folder)).at(&folder)?;
         log::sync_folder(&folder)?;
+        self.sweep_inboxes();
         Ok(fs::remove_dir_all(&folder).at(&folder)?)
     }
 
@@ -371,6 +392,7 @@ impl Jobs {
     /// Has every job commit and stop. Those that ran come back when the folder is next opened.
     pub fn shutdown(&self) {
         let (_changing, entries) = (self.changing.lock(), self.all());
+        entries.iter().for_each(|entry| entry.pumps.lock().clear());
         entries.iter().for_each(|entry| entry.signal_stop());
         entries.iter().for_each(|entry| entry.stop());
         entries.iter().for_each(|entry| entry.stop_sinks());
@@ -398,6 +420,8 @@ fn keep_house(jobs: &Weak<Jobs>) {
         // What a job that cannot be opened still needs is not known, so nothing may go.
         if jobs.broken.lock().is_empty() {
             jobs.hubs.enforce_retention();
+            // A job that is being put has yet to pin what it needs.
+            jobs.changing.try_lock().inspect(|_| jobs.inboxes.enforce_retention());
         }
         drop(jobs);
         std::thread::sleep(HOUSEKEEPING);

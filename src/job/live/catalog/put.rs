@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Jobs, MAX_JOBS};
+use crate::connect;
 use crate::data::Name;
 use crate::job::Definition;
 use crate::job::journal::{Journal, JournalSettings};
@@ -12,6 +13,7 @@ use crate::job::live::JobError;
 use crate::job::live::entry::{Entry, Stored};
 use crate::job::live::feed::Feed;
 use crate::job::live::genesis::{self, Old};
+use crate::job::live::inbox::Pump;
 use crate::job::live::spec::{Source, Spec};
 use crate::job::live::state::State;
 use crate::job::live::status::JobStatus;
@@ -23,12 +25,27 @@ impl Jobs {
     pub fn put(&self, name: &str, definition: Definition) -> Result<(JobStatus, bool), JobError> {
         let name = log::check_name(name).map_err(JobError::invalid)?;
         let _changing = self.changing.lock();
+        let outcome = self.create_or_change(name, definition);
+        self.sweep_inboxes();
+        outcome
+    }
+
+    fn create_or_change(
+        &self,
+        name: Name,
+        definition: Definition,
+    ) -> Result<(JobStatus, bool), JobError> {
+        let is_temporary = definition.following.is_some();
+        let inbox = |source: &dyn connect::Source| {
+            self.inboxes.create(&name, source, is_temporary)?;
+            self.inboxes.get(&name, source)
+        };
         let old = match self.get(&name) {
             Err(JobError::NotFound(_)) => None,
             found => Some(found?),
         };
         let spec = Arc::new(Spec::new(definition, &self.access, &|url| {
-            self.resolve(url, &|name| self.get(name))
+            self.resolve(url, &|name| self.get(name), inbox)
         })?);
         self.check_neighbours(&name, &spec)?;
         let entry = match &old {
@@ -128,10 +145,12 @@ impl Jobs {
 
     fn install(&self, entry: Entry, old: Option<&Entry>) -> Arc<Entry> {
         if let Some(old) = old {
+            old.pumps.lock().clear();
             old.stop_sinks();
             old.shared.unpin();
         }
         let entry = Arc::new(entry);
+        *entry.pumps.lock() = Pump::start_all(&entry.shared);
         entry.start_sinks(&self.hubs);
         self.entries.lock().insert(entry.shared.name.clone(), entry.clone());
         self.note_readers();
@@ -147,6 +166,7 @@ impl Jobs {
                 spec.sinks().any(|sink| sink.hub().is_some_and(|own| own.eq_ignore_ascii_case(hub)))
             }
             Feed::Job { job: own, .. } => own == job,
+            Feed::Inbox(..) => spec.sinks().any(|sink| sink.address() == Some(feed.url())),
         };
         let (mut upstream, mut rest): (Vec<&Spec>, Vec<_>) =
             (vec![spec], others.iter().map(|entry| &entry.shared).collect());

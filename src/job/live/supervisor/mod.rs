@@ -97,10 +97,7 @@ impl Supervisor {
         snapshot.team_warnings = team.warnings();
         drop(snapshot);
         Ok(Supervisor {
-            progress: vec![
-                Progress { unread: vec![], settled: Timestamp::DAWN, upstream: None };
-                spec.sources.len()
-            ],
+            progress: vec![Progress::read_to(Timestamp::DAWN); spec.sources.len()],
             stamps: vec![(None, None); spec.sources.len()],
             began: (Instant::now(), state.uptime),
             committed: (Instant::now(), state.clocks.marks.clone()),

@@ -14,10 +14,12 @@ impl Supervisor {
         let (spec, rebuilding) = (self.shared.spec.clone(), self.state.is_rebuilding());
         let mut unread = Vec::new();
         for (input, feed) in spec.feeds() {
+            let awaited = feed.inbox().map_or(vec![], |inbox| inbox.standing().behind);
             let (kept, settled) = feed.heads();
             let settled = if rebuilding { Timestamp::DAWN } else { settled };
             self.progress[input] = Progress {
                 unread: vec![false; kept.len()],
+                awaited,
                 settled,
                 upstream: self.state.upstream[input],
             };
