@@ -4,7 +4,6 @@ use std::io::Read;
 use std::pin::pin;
 
 use bytes::{Buf, BufMut};
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 use warp::http::{HeaderMap, StatusCode, header};
@@ -13,6 +12,7 @@ use super::Server;
 use super::error::ApiError;
 use super::limits::{BODY_BYTES, BODY_TIME, PATIENCE, Quota, Share};
 use super::request::{header_text, off_thread};
+use crate::format::{Compression, Format, Packed};
 
 /// A whole body, decompressed.
 pub struct Body {
@@ -36,22 +36,19 @@ pub async fn read(
     chunks: impl Chunks,
 ) -> Result<Body, ApiError> {
     let encoding = header_text(headers, header::CONTENT_ENCODING.as_str())?.unwrap_or("identity");
-    let is_gzip = match encoding.to_ascii_lowercase().as_str() {
+    let compression = match encoding.to_ascii_lowercase().as_str() {
         "identity" => return receive(server, headers, chunks).await,
-        "gzip" | "x-gzip" => true,
-        "deflate" => false,
+        "gzip" | "x-gzip" => Compression::Gzip,
+        "deflate" => Compression::Deflate,
+        "zstd" => Compression::Zstd,
         _ => {
             let message = format!("the content encoding `{encoding}` is not supported");
-            return Err(ApiError::unsupported(message).hint("use gzip or deflate"));
+            return Err(ApiError::unsupported(message).hint("use gzip, deflate or zstd"));
         }
     };
     let packed = receive(server, headers, chunks).await?;
     let quota = server.quotas.body_bytes.clone();
-    off_thread(move || match is_gzip {
-        true => inflate(MultiGzDecoder::new(&packed.bytes[..]), &quota),
-        false => inflate(ZlibDecoder::new(&packed.bytes[..]), &quota),
-    })
-    .await
+    off_thread(move || inflate(compression, &packed.bytes, &quota)).await
 }
 
 async fn receive(
@@ -70,8 +67,9 @@ async fn receive(
     }
 }
 
-fn inflate(mut decoder: impl Read, quota: &Quota) -> Result<Body, ApiError> {
+fn inflate(compression: Compression, packed: &[u8], quota: &Quota) -> Result<Body, ApiError> {
     let damaged = |error| ApiError::invalid(format!("the body cannot be decompressed: {error}"));
+    let mut decoder = compression.reader(packed).map_err(damaged)?;
     let (mut body, mut chunk) = (Body::with_room(0, quota)?, [0; 32 << 10]);
     loop {
         match decoder.read(&mut chunk).map_err(damaged)? {
@@ -82,6 +80,18 @@ fn inflate(mut decoder: impl Read, quota: &Quota) -> Result<Body, ApiError> {
 }
 
 impl Body {
+    /// A body of Avro or Parquet, as the JSON Lines that a hub stores.
+    pub async fn unpacked(mut self, format: Format, server: &Server) -> Result<Body, ApiError> {
+        let quota = server.quotas.body_bytes.clone();
+        off_thread(move || {
+            let bytes = Packed::to_lines(std::mem::take(&mut self.bytes), format, BODY_BYTES);
+            let bytes = bytes.map_err(ApiError::invalid)?;
+            drop(self.share);
+            Ok(Body { share: quota.take(bytes.len())?, bytes })
+        })
+        .await
+    }
+
     fn with_room(length: usize, quota: &Quota) -> Result<Body, ApiError> {
         if length > BODY_BYTES {
             return Err(too_large());

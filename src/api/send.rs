@@ -12,7 +12,7 @@ use super::hubs::hub;
 use super::request::{Answer, Request, made};
 use crate::connect::Location;
 use crate::data::Record;
-use crate::format::{Format, Options};
+use crate::format::{Format, Options, Packed};
 use crate::hub::{Send, Sent};
 
 const PROPERTY: &str = "x-property-";
@@ -30,7 +30,11 @@ struct Receipt {
 }
 
 pub async fn send(mut request: Request) -> Answer {
-    let (hub, (format, encoding)) = (hub(&request)?, format(&request)?);
+    let (hub, (mut format, mut encoding)) = (hub(&request)?, format(&request)?);
+    if let Some(packed) = Packed::format_of(&request.body.bytes, format.format) {
+        request.body = request.body.unpacked(packed, &request.server).await?;
+        (format, encoding) = (Options { format: Some(Format::Json), ..Options::default() }, None);
+    }
     let send = Send {
         format,
         key: request.parameter("key")?,
@@ -81,11 +85,13 @@ fn format_of(media_type: &str) -> Result<Option<Format>, ApiError> {
         // The second is what curl sends unless it is told otherwise.
         "" | "application/x-www-form-urlencoded" => Ok(Some(Format::Json)),
         json if json.contains("json") => Ok(Some(Format::Json)),
+        avro if avro.contains("avro") => Ok(Some(Format::Avro)),
+        parquet if parquet.contains("parquet") => Ok(Some(Format::Parquet)),
         "text/csv" | "application/csv" => Ok(Some(Format::Csv)),
         "text/tab-separated-values" => Ok(Some(Format::Tsv)),
         "text/plain" | "application/octet-stream" => Ok(None),
         other => Err(ApiError::unsupported(format!("events cannot be read from `{other}`"))
-            .hint("send application/json, application/x-ndjson or text/csv")),
+            .hint("send application/json, application/x-ndjson, text/csv or application/avro")),
     }
 }
 

@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use encoding_rs::Encoding;
 
+use super::store::{PathPattern, Shelving};
 use super::{Error, Source, Url};
 use crate::data::DateOrder;
-use crate::format::{Decimal, Format, Options};
+use crate::format::{Compression, Decimal, Format, Options};
 use crate::log::check_name;
 
 /// Where an input is read or an output is written.
@@ -19,6 +20,8 @@ pub struct Location {
     pub(super) path: PathBuf,
     pub(super) options: Options,
     pub(super) encoding: Option<&'static Encoding>,
+    compression: Option<Compression>,
+    pub(super) shelving: Shelving,
     dates: Option<DateOrder>,
     /// The URL of the hub or topic that it stands for, whose events are to be saved at `path`.
     pub(super) saved: Option<String>,
@@ -67,6 +70,28 @@ impl Location {
         Location { url: Some(url.into()), ..path.into() }
     }
 
+    /// The location of files in a bucket or a container.
+    pub(super) fn of_store(url: &Url) -> Result<Location, String> {
+        let mut location =
+            Location { url: Some(url.clone().into()), ..PathBuf::from(url.path()?).into() };
+        for option in Location::options() {
+            url.option(option)?.map(|value| location.set(option, &value)).transpose()?;
+        }
+        Ok(location)
+    }
+
+    /// The names of the options.
+    pub(super) fn options() -> Vec<&'static str> {
+        let own =
+            ["format", "compression", "delimiter", "encoding", "dates", "decimal", "formulas"];
+        [&own[..], &Shelving::OPTIONS].concat()
+    }
+
+    /// Its path, as a pattern.
+    pub(super) fn pattern(&self) -> Result<PathPattern, String> {
+        self.shelving.pattern(&self.path.to_string_lossy())
+    }
+
     /// The service that it stands for, if any.
     pub fn url(&self) -> Option<&Url> {
         self.url.as_deref()
@@ -84,7 +109,7 @@ impl Location {
 
     /// Whether this is `-`.
     pub fn is_standard(&self) -> bool {
-        self.path.as_os_str() == "-"
+        self.path.as_os_str() == "-" && self.url.is_none()
     }
 
     /// The file, folder or pattern.
@@ -135,10 +160,15 @@ impl Location {
 
     /// The options for one of this location's files, whose extension may give the format.
     pub(super) fn options_for(&self, file: &Path) -> Options {
-        let file =
-            if is_gzip(file) { Path::new(file.file_stem().unwrap_or_default()) } else { file };
+        let stem = Compression::of_file(file).and(file.file_stem());
+        let file = stem.map_or(file, Path::new);
         let extension = file.extension().and_then(|extension| Format::named(extension.to_str()?));
         Options { format: self.options.format.or(extension), ..self.options }
+    }
+
+    /// The compression that the options, or else the extension, give one of this location's files.
+    pub(super) fn compression_for(&self, file: &Path) -> Option<Compression> {
+        self.compression.or(Compression::of_file(file))
     }
 
     fn set(&mut self, option: &str, value: &str) -> Result<(), String> {
@@ -146,8 +176,15 @@ impl Location {
         match (option.to_ascii_lowercase().as_str(), value.to_ascii_lowercase().as_str()) {
             ("format", name) => {
                 let format = Format::named(name);
-                self.options.format =
-                    Some(format.ok_or_else(|| expected("json, json-array, csv or tsv"))?);
+                self.options.format = Some(
+                    format
+                        .ok_or_else(|| expected("json, json-array, csv, tsv, avro or parquet"))?,
+                );
+            }
+            ("compression", name) => {
+                let compression = Compression::named(name);
+                self.compression =
+                    Some(compression.ok_or_else(|| expected("gzip, deflate or zstd"))?);
             }
             ("delimiter", name) => {
                 let choices = "one punctuation mark, or comma, semicolon, tab, pipe or space";
@@ -169,17 +206,16 @@ impl Location {
                 self.options.keep_formulas = choice == "keep";
             }
             ("formulas", _) => return Err(expected("escape or keep")),
+            (option, _) if Shelving::OPTIONS.contains(&option) => {
+                self.shelving.set(option, value)?
+            }
             _ => {
-                let known = "format, delimiter, encoding, dates, decimal and formulas";
+                let known = Location::options().join(", ");
                 return Err(format!("there is no option `{option}`; the options are {known}"));
             }
         }
         Ok(())
     }
-}
-
-pub(super) fn is_gzip(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
 fn delimiter(name: &str) -> Option<u8> {
@@ -199,7 +235,18 @@ fn delimiter(name: &str) -> Option<u8> {
 impl From<PathBuf> for Location {
     fn from(path: PathBuf) -> Location {
         let (base, options, query) = Default::default();
-        Location { base, path, options, encoding: None, dates: None, saved: None, url: None, query }
+        Location {
+            base,
+            path,
+            options,
+            encoding: None,
+            compression: None,
+            shelving: Shelving::default(),
+            dates: None,
+            saved: None,
+            url: None,
+            query,
+        }
     }
 }
 
@@ -214,7 +261,8 @@ impl FromStr for Location {
             return Err(Error::new(format!("{scheme}://..."), cause));
         }
         // A `?` that no `name=` follows is the wildcard of a glob.
-        let is_name = |word: &str| !word.is_empty() && word.chars().all(char::is_alphabetic);
+        let is_name =
+            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || c == '_');
         let (path, query) = url
             .rsplit_once('?')
             .filter(|(_, query)| query.split_once('=').is_some_and(|(word, _)| is_name(word)))
@@ -262,7 +310,7 @@ mod tests {
     fn a_refusal_names_the_cause_and_no_password() {
         let refusal = |url: &str| url.parse::<Location>().unwrap_err().to_string();
         assert!(refusal("a.csv?date=dmy").contains("no option `date`"));
-        assert!(refusal("a.csv?format=avro").contains("not `avro`"));
+        assert!(refusal("a.csv?format=orc").contains("not `orc`"));
         let scheme = refusal("postgres://me:secret@db/x");
         assert!(scheme.starts_with("postgres://") && !scheme.contains("secret"));
     }

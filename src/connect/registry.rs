@@ -1,7 +1,7 @@
 //! Which connector serves a URL's scheme.
 
 use super::sink::Guarded;
-use super::{Destination, Source, Table, Url};
+use super::{Destination, Shelf, Source, Table, Url};
 
 /// Checks a URL, and touches no network.
 type Check<T> = fn(&Url) -> Result<Box<T>, String>;
@@ -30,6 +30,13 @@ impl Connector {
 }
 
 const CONNECTORS: &[Connector] = &[
+    Connector {
+        schemes: &["s3", "az"],
+        feature: if cfg!(feature = "object-store") { "" } else { "object-store" },
+        source: Some(|url| Ok(Box::new(Shelf::of_url(url)?))),
+        sink: Some(|url| Shelf::of_url(url)?.rolled()),
+        ..Connector::ABSENT
+    },
     Connector {
         schemes: &["http", "https"],
         sink: Some(super::webhook::destination),
@@ -92,7 +99,7 @@ impl Url {
                  --features {feature}`, or `--all-features`"
             )),
             None => {
-                let known: Vec<_> = CONNECTORS.iter().map(|it| it.schemes[0]).collect();
+                let known: Vec<_> = CONNECTORS.iter().flat_map(|it| it.schemes).copied().collect();
                 let known = known.join("://, ");
                 Err(format!("{scheme}:// is not supported; give a path, `-`, or one of {known}://"))
             }

@@ -1,11 +1,14 @@
 //! TLS towards a service.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use ureq::Agent;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{Error, Url};
 
@@ -34,6 +37,20 @@ impl Url {
             (Some("false") | None, None) => Ok(false),
             _ => Err("`tls` must be true, or else false with no `ca`".into()),
         }
+    }
+
+    /// An HTTP client with the same trust, whose requests may each take `timeout`.
+    pub(super) fn agent(&self, timeout: Duration) -> Result<Agent, String> {
+        let roots = self.roots()?.map_or(RootCerts::WebPki, |roots| {
+            roots.iter().map(|root| Certificate::from_der(root).to_owned()).into()
+        });
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider());
+        // A redirect or a proxy would lead to a host that nobody has allowed.
+        let config = Agent::config_builder().max_redirects(0).proxy(None).user_agent("freshet");
+        let config = config.http_status_as_error(false).timeout_global(Some(timeout));
+        let config = config.timeout_connect(Some(timeout.min(Duration::from_secs(10))));
+        let config = config.max_idle_connections_per_host(8);
+        Ok(config.tls_config(tls.root_certs(roots).build()).build().into())
     }
 
     /// A client that trusts those certificates, or else the public authorities.

@@ -127,6 +127,11 @@ impl Url {
         self.password.as_deref().map(secret::reveal).transpose()
     }
 
+    /// Whether it has this option.
+    pub fn has_option(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
     /// An option that cannot be a secret.
     pub fn option(&self, name: &str) -> Result<Option<String>, String> {
         self.find(name).map(|value| plain(&format!("`{name}`"), value)).transpose()

@@ -8,10 +8,9 @@ use std::time::Duration;
 use base64::Engine;
 use ureq::Agent;
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+use super::join_host;
 use super::{Destination, Manner, Note, OutputInfo, Refusal, Rows, Sink, SinkError, Url};
-use super::{join_host, tls};
 use crate::data::ValueRef;
 use crate::format::json::put_first;
 
@@ -53,14 +52,7 @@ impl Webhook {
         let authorization = url.secret("authorization")?.or(basic).map(HeaderValue::try_from);
         let authorization =
             authorization.transpose().map_err(|_| "`authorization` must be one line")?;
-        let roots = url.roots()?.map_or(RootCerts::WebPki, |roots| {
-            roots.iter().map(|root| Certificate::from_der(root).to_owned()).into()
-        });
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
-        // A redirect or a proxy would take the rows to a host that nobody has allowed.
-        let config = Agent::config_builder().max_redirects(0).proxy(None).user_agent("freshet");
-        let config = config.http_status_as_error(false).timeout_global(Some(TIMEOUT));
-        let agent = config.tls_config(tls.root_certs(roots).build()).build().into();
+        let agent = url.agent(TIMEOUT)?;
         Ok(Poster { agent, url: url.clone(), target, authorization, batch: *batch, writer })
     }
 }

@@ -15,7 +15,7 @@ mod value;
 
 pub use batch::{Batch, BatchBuilder, Diff};
 pub use column::{Column, Texts};
-pub use dates::{DateError, DateEvidence, DateOrder, Dates, MONTHS};
+pub use dates::{DateError, DateEvidence, DateOrder, Dates, MONTHS, as_datetime};
 pub use hash_index::HashIndex;
 pub use key_table::{KeyTable, Keyed};
 pub use order::order_of;

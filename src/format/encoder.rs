@@ -3,12 +3,12 @@
 //! Rows are encoded one by one, on any thread, into a **draft**. Most drafts are the finished
 //! text. A style that depends on all the rows is drafted as JSON Lines and then converted.
 
-use std::io::{self, BufRead, Seek, Write};
+use std::io::{self, BufRead, BufWriter, Seek, Write};
 
 use super::grid::Grid;
 use super::json::{write_fields, write_value};
 use super::table::Table;
-use super::{Format, Options, csv};
+use super::{Compression, Format, Options, csv, packed};
 use crate::data::{Batch, Name, Record, Value, ValueRef, same_name};
 
 /// The column that tells apart the rows of outputs that share a destination.
@@ -25,6 +25,8 @@ pub enum Style {
     Csv(csv::Writer),
     /// Aligned columns.
     Table,
+    /// Avro or Parquet.
+    Packed(Format),
 }
 
 impl Style {
@@ -33,6 +35,7 @@ impl Style {
         let delimiter = match options.format.or(options.delimiter.map(|_| Format::Csv))? {
             Format::Json => return Some(Style::Lines),
             Format::JsonArray => return Some(Style::Array),
+            packed @ (Format::Avro | Format::Parquet) => return Some(Style::Packed(packed)),
             Format::Csv => options.delimiter.unwrap_or(b','),
             Format::Tsv => options.delimiter.unwrap_or(b'\t'),
         };
@@ -125,6 +128,23 @@ impl Encoder {
         matches!((&self.style, &self.columns), (Style::Lines, _) | (Style::Csv(_), Some(_)))
     }
 
+    /// As [`Self::finish`], through a buffer and any `compression`.
+    pub fn finish_compressed(
+        &self,
+        draft: impl BufRead + Seek,
+        compression: Option<Compression>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let finish = |out: &mut dyn Write| {
+            let mut out = BufWriter::with_capacity(64 << 10, out);
+            self.finish(draft, &mut out).and_then(|()| out.flush())
+        };
+        match compression {
+            Some(compression) => compression.write(out, finish),
+            None => finish(out),
+        }
+    }
+
     /// Writes the finished text of a whole draft. Memory does not grow with its length.
     pub fn finish(&self, mut draft: impl BufRead + Seek, out: &mut dyn Write) -> io::Result<()> {
         draft.rewind()?;
@@ -162,6 +182,7 @@ impl Encoder {
                 }
                 grid.read(&mut draft, |row| table.row(row, out))
             }
+            Style::Packed(format) => packed::write(*format, grid, &mut draft, out),
             _ => io::copy(&mut draft, out).map(drop),
         }
     }

@@ -55,6 +55,23 @@ impl Events {
         }
     }
 
+    /// Gives the event being decoded its value in `column`, if it has one.
+    pub(super) fn found(&mut self, column: usize, value: Option<ValueRef<'_>>) {
+        match value {
+            Some(value) => self.columns[column].push(value),
+            None => self.lacks(column),
+        }
+    }
+
+    /// Drops all but the first `rows` good events.
+    pub(super) fn keep_first(&mut self, rows: usize) {
+        self.positions.truncate(rows);
+        self.abandon_row();
+        for missing in &mut self.missing {
+            missing.truncate(missing.partition_point(|row| (*row as usize) < rows));
+        }
+    }
+
     /// Drops the values of an event that was not finished.
     pub(super) fn abandon_row(&mut self) {
         self.columns.iter_mut().for_each(|column| column.truncate(self.positions.len()));

@@ -101,7 +101,7 @@ fn refuse_binary(head: &[u8]) -> Result<(), String> {
         head.iter().filter(|byte| **byte < b' ' && !b"\t\n\r\x1b".contains(byte)).count();
     match SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature)) {
         Some((_, kind)) if controls > 0 => {
-            Err(format!("this is {kind}, which cannot be read; save the data as CSV or JSON"))
+            Err(format!("this is {kind}, which cannot be read here; save the data as CSV or JSON"))
         }
         _ if controls > 2 + head.len() / 16 => Err("this is binary data, not JSON or CSV; \
              if it is UTF-16 text, add ?encoding=utf-16le or ?encoding=utf-16be"

@@ -4,6 +4,7 @@
 //! begin at any event, so the parts of one text can be decoded side by side.
 
 mod block;
+mod compression;
 mod csv;
 mod decoder;
 mod encoder;
@@ -12,15 +13,18 @@ mod grid;
 pub mod json;
 mod layout;
 mod options;
+mod packed;
 mod scan;
 mod table;
 
+pub use compression::Compression;
 pub use decoder::{Decoder, LOOK_BEHIND, Stop, Window};
 pub use encoder::{Encoder, LABEL, Style, beside};
 pub use events::Events;
 pub use grid::Grid;
 pub use layout::Layout;
 pub use options::{Decimal, Format, Options};
+pub use packed::{Packed, PackedDecoder, Part, Stored, message_text};
 pub use scan::line_ends;
 
 const NOT_UTF8: &str =

@@ -13,6 +13,10 @@ pub enum Format {
     Csv,
     /// As [`Format::Csv`], but written with tabs.
     Tsv,
+    /// An Avro object container file.
+    Avro,
+    /// A Parquet file.
+    Parquet,
 }
 
 impl Format {
@@ -23,8 +27,15 @@ impl Format {
             "json-array" => Some(Format::JsonArray),
             "csv" => Some(Format::Csv),
             "tsv" | "tab" => Some(Format::Tsv),
+            "avro" => Some(Format::Avro),
+            "parquet" | "pq" => Some(Format::Parquet),
             _ => None,
         }
+    }
+
+    /// Whether it is binary, and holds its own schema.
+    pub fn is_packed(self) -> bool {
+        matches!(self, Format::Avro | Format::Parquet)
     }
 }
 

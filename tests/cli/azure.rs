@@ -201,3 +201,73 @@ fn a_template_with_several_jobs_needs_a_choice() {
     assert_has(&folder.run("import both.json", 2).err, &["--job", "`east`, `west`"]);
     assert_has(&folder.run("import both.json --job west", 0).out, &["SELECT\n west FROM s"]);
 }
+
+#[test]
+fn live_inputs_and_outputs_become_urls_with_variables_for_their_keys() {
+    let part = |name: &str, kind: &str, settings: &str, rest: &str| {
+        let source = format!(r#""datasource": {{"type": "{kind}", "properties": {{{settings}}}}}"#);
+        format!(r#"{{"name": "{name}", "properties": {{{source}{rest}}}}}"#)
+    };
+    let blobs = |path: &str| {
+        format!(
+            r#""storageAccounts": [{{"accountName": "plant", "accountKey": "hunter2"}}], "container": "c",
+            "pathPattern": "{path}", "dateFormat": "yyyy-MM-dd", "timeFormat": "HH""#
+        )
+    };
+    let hub =
+        r#""serviceBusNamespace": "ns", "eventHubName": "h", "sharedAccessPolicyKey": "hunter2""#;
+    let csv = r#", "serialization": {"type": "Csv", "properties": {"fieldDelimiter": ";"}}"#;
+    let inputs = [
+        part("s", "Microsoft.ServiceBus/EventHub", hub, ""),
+        part("r", "Microsoft.Storage/Blob", &blobs("r/{date}/r.json"), r#", "type": "Reference""#),
+    ];
+    let outputs = [
+        part("cold-store", "Microsoft.Storage/Blob", &blobs("{site}/{time}"), csv),
+        part("next", "Microsoft.EventHub/EventHub", &format!(r#"{hub}, "partitionKey": "id""#), ""),
+        part(
+            "db",
+            "Microsoft.DBForPostgreSQL/servers/databases",
+            r#""server": "pg", "database": "d", "table": "a&b", "user": "me@pg", "password": "hunter2""#,
+            "",
+        ),
+        part(
+            "docs",
+            "Microsoft.Storage/DocumentDB",
+            r#""accountId": "co", "database": "d", "collectionNamePattern": "c", "documentId": "id""#,
+            "",
+        ),
+        part(
+            "hook",
+            "Microsoft.AzureFunction",
+            r#""functionAppName": "app", "functionName": "f", "apiKey": "hunter2", "maxBatchCount": 9"#,
+            "",
+        ),
+        part("board", "PowerBI", "", ""),
+    ];
+    let template = format!(
+        r#"{{"resources": [{{"type": "Microsoft.StreamAnalytics/streamingjobs", "name": "j", "properties": {{
+        "transformation": {{"properties": {{"query": "SELECT * INTO hook FROM s"}}}},
+        "inputs": [{}], "outputs": [{}]}}}}]}}"#,
+        inputs.join(","),
+        outputs.join(",")
+    );
+    let imported = Folder::with(&[("deploy.json", &template)]).run("import deploy.json", 0);
+    assert_has(
+        &imported.out,
+        &[
+            r#"start = "now""#,
+            "kafka://$ConnectionString:${S_CONNECTION_STRING}@ns.servicebus.windows.net:9093/h?tls=true\"",
+            "az://c/r/{date}/r.json?account=plant&account_key=${R_KEY}&date_format=yyyy-MM-dd&format=json\"",
+            "az://c/{site}/{time}/?account=plant&account_key=${COLD_STORE_KEY}&time_format=HH&format=csv&delimiter=%3B",
+            "9093/h?tls=true&key=id",
+            "postgres://me%40pg:${DB_PASSWORD}@pg.postgres.database.azure.com/d?table=a%26b&sslmode=verify-full",
+            "mongodb://co:${DOCS_KEY}@co.mongo.cosmos.azure.com:10255/d?collection=c&key=id&tls=true",
+            "https://app.azurewebsites.net/api/f?code=${HOOK_KEY}&batch=9",
+        ],
+    );
+    assert_has(
+        &imported.err,
+        &["set HOOK_KEY", "`board` writes to PowerBI, which has no connector"],
+    );
+    assert!(!(imported.out + &imported.err).contains("hunter2"));
+}

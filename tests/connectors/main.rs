@@ -16,6 +16,7 @@ mod service;
 mod sources;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod stores;
 mod webhook;
 
 use serde_json::Value;

@@ -69,7 +69,8 @@ fn every_error_is_json_and_names_its_cause() {
         server.call(request, body).refused(status, words);
     }
     for (header, status, words) in [
-        (("content-type", "application/avro"), 415, "application/avro"),
+        (("content-type", "application/xml"), 415, "application/xml"),
+        (("content-type", "application/avro"), 400, "not an Avro container"),
         (("content-encoding", "br"), 415, "`br`"),
         (("content-encoding", "gzip"), 400, "decompressed"),
     ] {
@@ -85,7 +86,16 @@ fn every_kind_of_body_gives_the_same_events() {
     let mut deflated = ZlibEncoder::new(Vec::new(), Compression::fast());
     deflated.write_all(lines.as_bytes()).unwrap();
     let utf16 = format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    server.write("copy.sql", "SELECT * FROM s");
+    server.write("events.jsonl", lines);
+    let saved_as = |name: &str| {
+        server.run(&format!("run copy.sql --input events.jsonl --output {name}"), 0);
+        std::fs::read(server.path(name)).unwrap()
+    };
     let bodies: [(_, Vec<u8>); _] = [
+        (("content-type", "application/avro"), saved_as("events.avro")),
+        (("content-type", "application/octet-stream"), saved_as("events.parquet")),
+        (("content-encoding", "zstd"), saved_as("events.jsonl.zst")),
         (("accept", "*/*"), lines.into()),
         (("content-type", "application/x-www-form-urlencoded"), format!("{events:#}").into()),
         (("content-type", "application/json"), utf16),

@@ -69,7 +69,7 @@ pub fn save_hubs(
 ) -> Result<Vec<File>, Failure> {
     let mut files = Vec::new();
     for (at, location) in inputs.iter_mut().enumerate() {
-        let source = location.url().and_then(|url| url.source().ok());
+        let source = location.url().filter(|url| !url.is_store()).and_then(|url| url.source().ok());
         if let Some(source) = &source {
             if !source.is_log() {
                 let cause = format!("{location} has no end; add --follow to read it as it comes");

@@ -56,6 +56,24 @@ impl FileAccess {
         open_regular(&folder, &inside, OpenOptions::new().read(true).append(true).create(true))
     }
 
+    /// A handle on a folder.
+    pub fn open_folder(&self, path: &Path) -> io::Result<Dir> {
+        let path = path.join(".");
+        match self.enter(&path)? {
+            Some((_, folder, inside)) => folder.open_dir(inside.join(".")),
+            None => Dir::open_ambient_dir(path, ambient_authority()),
+        }
+    }
+
+    /// A handle on a folder, which is made if it is missing.
+    pub fn make_folder(&self, path: &Path) -> io::Result<Dir> {
+        match self.enter(path)? {
+            Some((_, folder, inside)) => folder.create_dir_all(inside)?,
+            None => std::fs::create_dir_all(path)?,
+        }
+        self.open_folder(path)
+    }
+
     /// The folder's name, a handle on it, and `path` as seen from it; `None` if there is no limit.
     fn enter(&self, path: &Path) -> io::Result<Option<(PathBuf, Dir, PathBuf)>> {
         let refuse = |cause| Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));

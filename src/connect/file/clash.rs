@@ -9,7 +9,7 @@ use std::path::Path;
 use super::listing::Listing;
 use super::output::final_path;
 use super::source::identity;
-use crate::connect::{Error, Location};
+use crate::connect::{Error, FileAccess, Location, Shelf};
 
 /// Refuses an output that would replace an input, would be read as one by the next run, or is the
 /// same file as another output. Links are seen through. Also refuses two inputs from `-`.
@@ -19,6 +19,15 @@ pub fn check_outputs<'a>(
 ) -> Result<(), Error> {
     let (mut read, mut listings) = (HashSet::new(), Vec::new());
     let mut standard_is_taken = false;
+    let (inputs, outputs) = (Vec::from_iter(inputs), Vec::from_iter(outputs));
+    let shelf = |it: &Location| {
+        Shelf::new(it, &FileAccess::Anywhere).ok().filter(|_| it.is_file() || it.is_store())
+    };
+    for output in
+        outputs.iter().filter(|it| it.is_store() || it.is_many()).filter_map(|it| shelf(it))
+    {
+        inputs.iter().filter_map(|it| shelf(it)).try_for_each(|input| input.keep_out(&output))?;
+    }
     for input in inputs {
         if input.is_standard() {
             if std::mem::replace(&mut standard_is_taken, true) {

@@ -1,8 +1,9 @@
 //! A finite input: its files, end to end, cut into chunks that can be read in any order.
 //!
 //! Every byte of the files' text has a **position**, and an event's is that of its first byte.
-//! A chunk holds the events that start inside it.
+//! A chunk holds the events that start inside it. In Avro and Parquet, each event has one position.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::listing::Listing;
-use super::source::Source;
+use super::source::{Body, Fetched, Origin, Source};
 use super::{Locator, Reader};
+use crate::connect::store::fetch_all;
 use crate::connect::{Error, Location};
 use crate::data::{Name, Timestamp};
 use crate::format::Events;
@@ -22,8 +24,10 @@ const CHUNK_BYTES: u64 = 512 << 10;
 /// A stretch of one file.
 #[derive(Clone, Debug)]
 pub struct Chunk {
-    /// Its bytes.
+    /// Its positions.
     pub positions: Range<u64>,
+    /// How many bytes it takes.
+    pub bytes: u64,
     /// When its file was last changed or, for a stream, when that was opened.
     pub arrival: Timestamp,
     pub(super) source: usize,
@@ -35,7 +39,7 @@ pub struct FileInput {
     pub(super) sources: Arc<[Source]>,
     chunks: Arc<[Chunk]>,
     end_position: u64,
-    hub: Option<Arc<str>>,
+    location: Arc<Location>,
 }
 
 impl FileInput {
@@ -47,36 +51,60 @@ impl FileInput {
     pub(super) fn open_in_chunks_of(
         chunk_bytes: u64,
         location: &Location,
+        position: u64,
+    ) -> Result<FileInput, Error> {
+        let origins = match location.url() {
+            Some(url) if url.is_table() => vec![Origin::Fetched(Fetched::of_table(url)?)],
+            Some(url) => fetch_all(url)?.into_iter().map(Origin::Fetched).collect(),
+            None if location.is_standard() => vec![Origin::Standard],
+            None => Listing::of(location)?.files()?.into_iter().map(Origin::Path).collect(),
+        };
+        FileInput::of(origins, chunk_bytes, location, position)
+    }
+
+    /// One file of `location`.
+    pub(in crate::connect) fn of_fetched(
+        file: Fetched,
+        location: &Location,
+    ) -> Result<FileInput, Error> {
+        FileInput::of(vec![Origin::Fetched(file)], CHUNK_BYTES, location, 0)
+    }
+
+    fn of(
+        origins: Vec<Origin>,
+        chunk_bytes: u64,
+        location: &Location,
         mut position: u64,
     ) -> Result<FileInput, Error> {
-        let paths = match location.is_standard() || location.table().is_some() {
-            true => vec![None],
-            false => Listing::of(location)?.files()?.into_iter().map(Some).collect(),
-        };
         let (mut sources, mut chunks, mut spool) = (Vec::new(), Vec::new(), None);
-        for path in paths {
-            let source = Source::open(path, location, position, &mut spool)?;
-            let end = source.text.positions.end;
-            chunks.extend((position..end).step_by(chunk_bytes as usize).map(|start| Chunk {
-                positions: start..end.min(start + chunk_bytes),
-                arrival: source.arrival,
-                source: sources.len(),
-            }));
+        for origin in origins {
+            let source = Source::open(origin, location, position, &mut spool)?;
+            let (end, arrival, index) = (source.end(), source.arrival, sources.len());
+            let chunk = |positions, bytes| Chunk { positions, bytes, arrival, source: index };
+            match &source.body {
+                Body::Text(_) => {
+                    let starts = (position..end).step_by(chunk_bytes as usize);
+                    let spans = starts.map(|start| (start, chunk_bytes.min(end - start)));
+                    chunks.extend(spans.map(|(start, bytes)| chunk(start..start + bytes, bytes)));
+                }
+                Body::Packed(packed) => chunks.extend(packed.parts().iter().map(|part| {
+                    chunk(position + part.rows.start..position + part.rows.end, part.bytes)
+                })),
+            }
             sources.push(source);
             position = end;
         }
-        let hub = location.saved.as_deref().map(Arc::from);
         Ok(FileInput {
             sources: sources.into(),
             chunks: chunks.into(),
             end_position: position,
-            hub,
+            location: location.clone().into(),
         })
     }
 
     /// The URL of the hub or topic that the events were saved from, if any.
     pub fn hub(&self) -> Option<&str> {
-        self.hub.as_deref()
+        self.location.saved.as_deref()
     }
 
     /// The position after the last byte.
@@ -112,6 +140,16 @@ impl FileInput {
     pub fn set_arrivals(&mut self, arrivals: &[Timestamp]) {
         let chunks = Arc::make_mut(&mut self.chunks).iter_mut();
         chunks.zip(arrivals).for_each(|(chunk, arrival)| chunk.arrival = *arrival);
+    }
+
+    /// As reference data: what each chunk gave, by the time from which its file applies.
+    pub fn snapshots<T>(&self, given: Vec<T>) -> Result<BTreeMap<Timestamp, Vec<T>>, Error> {
+        let mut snapshots = BTreeMap::from([(Timestamp::DAWN, Vec::new())]);
+        for (chunk, own) in self.chunks.iter().zip(given) {
+            let from = self.location.applies_from(&self.sources[chunk.source].text.name)?;
+            snapshots.entry(from).or_default().push(own);
+        }
+        Ok(snapshots)
     }
 
     /// A reader of these fields, for one thread.

@@ -19,7 +19,10 @@ impl Listing {
     /// A path that exists means itself, whatever characters are in it.
     pub fn of(location: &Location) -> Result<Listing, Error> {
         let (mut root, mut patterns) = (location.base.clone(), Vec::new());
-        for name in &location.path {
+        let pattern =
+            location.pattern().map_err(|cause| Error::new(location.path().display(), cause))?;
+        let is_plain = pattern.is_fixed() || location.path().exists();
+        for name in &if is_plain { location.path.clone() } else { pattern.glob().into() } {
             let wild = name.to_string_lossy().contains(['*', '?', '[']);
             if patterns.is_empty() && (!wild || root.join(name).exists()) {
                 root.push(name);
@@ -84,6 +87,25 @@ impl Listing {
 
     fn reaches(&self, below: &Path, or_inside: bool) -> bool {
         matches(&self.patterns, &below.iter().collect::<Vec<_>>(), or_inside)
+    }
+}
+
+/// The names of a glob, for paths that are not those of this machine.
+pub struct Wildcards(Vec<Pattern>);
+
+impl Wildcards {
+    pub fn of(glob: &str) -> Result<Wildcards, &'static str> {
+        let names = glob.split('/').filter(|name| !name.is_empty());
+        names.map(Pattern::new).collect::<Result<_, _>>().map(Wildcards).map_err(|error| error.msg)
+    }
+
+    /// Whether a file at `path` would be listed.
+    pub fn cover(&self, path: &str) -> bool {
+        matches(
+            &self.0,
+            &path.split('/').filter(|name| !name.is_empty()).map(OsStr::new).collect::<Vec<_>>(),
+            false,
+        )
     }
 }
 

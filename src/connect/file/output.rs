@@ -8,14 +8,11 @@ use std::io::{self, BufReader, BufWriter, IsTerminal, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use crate::connect::location::is_gzip;
-use crate::connect::{Error, Location};
+use crate::connect::{Error, Location, OpenShelf, Shelf};
 use crate::data::Name;
-use crate::format::{Decimal, Encoder, Format, Options, Style};
+use crate::format::{Compression, Decimal, Encoder, Format, Options, Style};
 
 const BUFFER: usize = 64 << 10;
 
@@ -23,7 +20,7 @@ const BUFFER: usize = 64 << 10;
 pub struct FileOutput {
     name: String,
     encoder: Encoder,
-    gzip: bool,
+    compression: Option<Compression>,
     /// The encoded rows: in the replacement itself, if they need no more work.
     draft: BufWriter<File>,
     destination: Destination,
@@ -37,6 +34,7 @@ enum Destination {
         path: PathBuf,
         replacement: NamedTempFile,
     },
+    Object(Box<OpenShelf>),
 }
 
 impl FileOutput {
@@ -49,17 +47,27 @@ impl FileOutput {
     ) -> Result<FileOutput, Error> {
         let (path, standard) = (location.path(), location.is_standard());
         let name = if standard { "standard output".into() } else { path.display().to_string() };
+        let name = location.url().map_or(name, |url| url.address());
         let options = location.options_for(&path);
-        if let Some(cause) = refusal(location) {
+        if let Some(cause) = location.unwritable() {
             return Err(Error::new(name, cause));
         }
         let unasked =
             if standard && io::stdout().is_terminal() { Style::Table } else { Style::Lines };
         let encoder = Encoder::new(Style::of(&options).unwrap_or(unasked), label, columns);
-        let (gzip, failure) = (is_gzip(&path), |error| Error::io(&name, error));
-        let destination = Destination::of(location).map_err(failure)?;
+        let (compression, failure) =
+            (location.compression_for(&path), |error| Error::io(&name, error));
+        let destination = match location.url() {
+            Some(url) => {
+                let shelf = Shelf::of_url(url).map_err(|cause| Error::new(&name, cause))?;
+                Destination::Object(shelf.open()?.into())
+            }
+            None => Destination::of(location).map_err(failure)?,
+        };
         let draft = match &destination {
-            Destination::File { replacement, .. } if encoder.drafts_are_final() && !gzip => {
+            Destination::File { replacement, .. }
+                if encoder.drafts_are_final() && compression.is_none() =>
+            {
                 replacement.as_file().try_clone()
             }
             Destination::File { replacement, .. } => {
@@ -68,7 +76,7 @@ impl FileOutput {
             _ => super::spool(),
         };
         let draft = BufWriter::with_capacity(BUFFER, draft.map_err(failure)?);
-        let mut output = FileOutput { name, encoder, gzip, draft, destination };
+        let mut output = FileOutput { name, encoder, compression, draft, destination };
         output.write(&output.encoder.header())?;
         Ok(output)
     }
@@ -112,10 +120,16 @@ impl FileOutput {
 
     fn deliver(mut self) -> io::Result<()> {
         self.draft.flush()?;
+        let is_finished = self.encoder.drafts_are_final() && self.compression.is_none();
         match &self.destination {
+            Destination::Object(shelf) if is_finished => shelf.replace(self.draft.get_ref())?,
+            Destination::Object(shelf) => {
+                let finished = super::spool()?;
+                self.finish(&finished).and_then(|()| shelf.replace(&finished))?;
+            }
             Destination::Standard => self.finish(io::stdout().lock())?,
             Destination::Stream(path) => self.finish(File::options().append(true).open(path)?)?,
-            Destination::File { .. } if self.encoder.drafts_are_final() && !self.gzip => {}
+            Destination::File { .. } if is_finished => {}
             Destination::File { replacement, .. } => self.finish(replacement.as_file())?,
         }
         if let Destination::File { path, replacement } = self.destination {
@@ -127,44 +141,44 @@ impl FileOutput {
 
     fn finish(&self, out: impl Write) -> io::Result<()> {
         let draft = BufReader::with_capacity(BUFFER, self.draft.get_ref());
-        let finish = |out: &mut dyn Write| {
-            let mut out = BufWriter::with_capacity(BUFFER, out);
-            self.encoder.finish(draft, &mut out).and_then(|()| out.flush())
-        };
-        if !self.gzip {
-            return finish(&mut { out });
-        }
-        let mut compressed = GzEncoder::new(out, Compression::new(3));
-        finish(&mut compressed).and_then(|()| compressed.try_finish())
+        self.encoder.finish_compressed(draft, self.compression, &mut { out })
     }
 }
 
 impl Location {
     /// How rows are written here one after another for as long as a job runs, or why they cannot be.
     pub fn appending(&self) -> Result<Options, String> {
+        const ROLL: &str = "use JSON Lines, or add `?roll=1m` for a series of files";
         let options = self.options_for(&self.path);
-        match refusal(self) {
+        match self.unwritable() {
             Some(cause) => Err(cause),
-            None if is_gzip(&self.path) => Err("live results cannot be written with gzip".into()),
+            None if self.compression_for(&self.path).is_some() => {
+                Err(format!("live results cannot be added to a compressed file; {ROLL}"))
+            }
+            None if options.format.is_some_and(Format::is_packed) => {
+                Err(format!("live results cannot be added to an Avro or Parquet file; {ROLL}"))
+            }
             None if options.format == Some(Format::JsonArray) => {
-                Err("live results have no end, so they cannot be one array; use JSON Lines".into())
+                Err(format!("live results have no end, so they cannot be one array; {ROLL}"))
             }
             None => Ok(options),
         }
     }
-}
 
-/// Why what the location asks for cannot be written, if it cannot.
-fn refusal(location: &Location) -> Option<String> {
-    const UNWRITTEN: [&str; 8] = ["xlsx", "xls", "parquet", "avro", "zip", "zst", "bz2", "xz"];
-    let respelt = location.options.decimal == Some(Decimal::Comma);
-    if respelt || location.encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8) {
-        return Some("output is always UTF-8, with decimal points".into());
+    /// Why what it asks for cannot be written, if it cannot.
+    pub(in crate::connect) fn unwritable(&self) -> Option<String> {
+        const UNWRITTEN: [&str; 6] = ["xlsx", "xls", "orc", "zip", "bz2", "xz"];
+        let respelt = self.options.decimal == Some(Decimal::Comma);
+        if respelt || self.encoding.is_some_and(|encoding| encoding != encoding_rs::UTF_8) {
+            return Some("output is always UTF-8, with decimal points".into());
+        }
+        let extension = self.path.extension().unwrap_or_default();
+        let kind = UNWRITTEN.into_iter().find(|kind| extension.eq_ignore_ascii_case(kind));
+        let kind = kind.filter(|_| self.options.format.is_none());
+        kind.map(|kind| {
+            format!(".{kind} files cannot be written; use .csv, .jsonl, .avro or .parquet")
+        })
     }
-    let extension = location.path.extension().unwrap_or_default();
-    let kind = UNWRITTEN.into_iter().find(|kind| extension.eq_ignore_ascii_case(kind));
-    let kind = kind.filter(|_| location.options.format.is_none());
-    kind.map(|kind| format!(".{kind} files cannot be written; use .csv, .jsonl or .gz"))
 }
 
 impl Destination {

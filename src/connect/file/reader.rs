@@ -8,13 +8,14 @@
 //! may give nonsense, but no error, and takes bounded work.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::FileInput;
-use super::source::Source;
+use super::source::{Body, Source};
 use crate::connect::Error;
 use crate::data::Name;
-use crate::format::{Decoder, Events, LOOK_BEHIND, Stop, Window};
+use crate::format::{Decoder, Events, LOOK_BEHIND, Packed, PackedDecoder, Stop, Window};
 
 /// The most bytes that one event may take.
 const LARGEST_EVENT: u64 = 64 << 20;
@@ -30,11 +31,15 @@ pub struct Reader {
     buffer: Vec<u8>,
     /// The source read last, and its file.
     open: Option<(usize, Arc<File>)>,
+    paths: Vec<Vec<Name>>,
+    /// The Avro or Parquet source read last, and its decoder.
+    unpacking: Option<(usize, PackedDecoder)>,
 }
 
 impl Reader {
     pub(super) fn new(input: FileInput, paths: &[Vec<Name>]) -> Reader {
-        Reader { input, decoder: Decoder::new(paths), buffer: Vec::new(), open: None }
+        let (decoder, paths) = (Decoder::new(paths), paths.to_vec());
+        Reader { input, decoder, buffer: Vec::new(), open: None, paths, unpacking: None }
     }
 
     /// The events of a chunk, from `start`, which is the `stop` of the chunk before it.
@@ -45,7 +50,10 @@ impl Reader {
         let input = self.input.clone();
         let (range, index) = (&input.chunks()[chunk].positions, input.chunks()[chunk].source);
         let source = &input.sources[index];
-        let (text, layout) = (&source.text, &source.layout);
+        let (text, layout) = match &source.body {
+            Body::Text(layout) => (&source.text, layout),
+            Body::Packed(packed) => return self.unpack(index, packed, range),
+        };
         let body = text.positions.start + layout.body() as u64;
         let known = start.or((range.start <= body).then_some(range.start));
         let mut events = self.decoder.no_events();
@@ -80,6 +88,26 @@ impl Reader {
             reach = at + (held * 4).clamp(OVERHANG * 8, LARGEST_EVENT);
             position = self.fill(index, at, reach)?;
         }
+    }
+
+    /// Avro and Parquet say where their events are, so there is nothing to guess.
+    fn unpack(
+        &mut self,
+        source: usize,
+        packed: &Packed,
+        range: &Range<u64>,
+    ) -> Result<Events, Error> {
+        let text = &self.input.sources[source].text;
+        let decoder = match &mut self.unpacking {
+            Some((open, decoder)) if *open == source => decoder,
+            other => &mut other.insert((source, packed.decoder(text.stored()?, &self.paths))).1,
+        };
+        let first = text.positions.start;
+        let events = decoder.decode(&(range.start - first..range.end - first));
+        let mut events = events.map_err(|error| text.failure(error))?;
+        let bad = events.bad.iter_mut().map(|(position, _)| position);
+        events.positions.iter_mut().chain(bad).for_each(|position| *position += first);
+        Ok(Events { start: range.start, stop: range.end, ..events })
     }
 
     /// Buffers a source from a little before `from` up to `reach`, and returns where that begins.

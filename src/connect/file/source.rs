@@ -1,10 +1,10 @@
-//! One file of an input, as UTF-8 text that can be read at any offset and any number of times.
+//! One file of an input, as UTF-8 text, Avro or Parquet that can be read at any offset, again and again.
 //!
 //! A plain file is read in place, and is open only while it is being read. Anything else is first
 //! copied to the input's spool: one nameless temporary file for them all.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -13,13 +13,14 @@ use std::time::SystemTime;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
+use xxhash_rust::xxh3::Xxh3;
 
-use crate::connect::{Error, Location};
+use crate::connect::{Error, Location, Url};
 use crate::data::Timestamp;
-use crate::format::{Layout, line_ends};
+use crate::format::{Compression, Layout, Packed, Stored, line_ends};
 
-const GZIP: &[u8] = b"\x1f\x8b\x08";
+/// Enough to show what kind of data a file holds.
+pub const SIGNATURE: u64 = 8;
 /// How much is read to find the layout, and how much if that holds hardly a line.
 const HEADS: [u64; 2] = [64 << 10, 4 << 20];
 
@@ -28,10 +29,59 @@ pub fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
+/// Where a file of an input is.
+pub enum Origin {
+    Standard,
+    Path(PathBuf),
+    Fetched(Fetched),
+}
+
+/// A file that has been copied from elsewhere.
+pub struct Fetched {
+    pub name: PathBuf,
+    pub modified: Timestamp,
+    pub copy: Arc<File>,
+    /// Where it is in the copy.
+    pub bytes: Range<u64>,
+}
+
+impl Fetched {
+    /// The rows of a database's table, as they are now.
+    pub(super) fn of_table(url: &Url) -> Result<Fetched, Error> {
+        let copy = url.fetch().map_err(|cause| Error::new(url, cause))?;
+        let bytes = 0..copy.metadata().map_err(|error| Error::io(url, error))?.len();
+        let (name, modified) = (url.to_string().into(), SystemTime::now().into());
+        Ok(Fetched { name, modified, copy: copy.into(), bytes })
+    }
+
+    /// A digest of its first `length` bytes.
+    pub fn hash(&self, length: u64) -> io::Result<u64> {
+        let (mut bytes, mut hasher, mut buffer) =
+            (self.reader()?.take(length), Xxh3::new(), [0; 1 << 16]);
+        while let length @ 1.. = bytes.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(hasher.digest())
+    }
+
+    /// Only one reader of a copy can be used at a time.
+    pub fn reader(&self) -> io::Result<io::Take<File>> {
+        let mut copy = self.copy.try_clone()?;
+        copy.seek(SeekFrom::Start(self.bytes.start))?;
+        Ok(copy.take(self.bytes.end - self.bytes.start))
+    }
+}
+
 pub struct Source {
     pub text: Text,
-    pub layout: Layout,
+    pub body: Body,
     pub arrival: Timestamp,
+}
+
+pub enum Body {
+    Text(Layout),
+    /// Its positions count events, not bytes.
+    Packed(Packed),
 }
 
 pub struct Text {
@@ -46,23 +96,32 @@ enum Store {
 }
 
 impl Source {
-    /// Opens the file at `path`, or else the table or standard input.
     pub fn open(
-        path: Option<PathBuf>,
+        origin: Origin,
         location: &Location,
         first_position: u64,
         spool: &mut Option<Arc<File>>,
     ) -> Result<Source, Error> {
-        let options = location.options_for(path.as_deref().unwrap_or(Path::new("")));
-        let (now, name) = (SystemTime::now(), path.clone().unwrap_or("standard input".into()));
-        let name = location.table().map_or(name, |url| url.to_string().into());
-        let (store, length, modified) = match location.table() {
-            Some(url) => url.fetch().map_err(io::Error::other).and_then(keep),
-            None => store(path.as_deref(), location.encoding, spool),
-        }
-        .map_err(|error| Error::io(name.display(), error))?;
+        let name = match &origin {
+            Origin::Standard => "standard input".into(),
+            Origin::Path(name) | Origin::Fetched(Fetched { name, .. }) => name.clone(),
+        };
+        // A table's URL has no extension, whatever it ends in.
+        let file_name = if location.table().is_some() { &location.path } else { &name };
+        let options = location.options_for(file_name);
+        let opened = Opened::of(origin).map_err(|error| Error::io(name.display(), error))?;
+        let arrival = opened.modified;
+        let (store, length) = opened
+            .keep(file_name, location, spool)
+            .map_err(|error| Error::io(name.display(), error))?;
         let text = Text { name, positions: first_position..first_position + length, store };
         let (file, mut head) = (text.file()?, Vec::new());
+        text.read(&file, first_position..first_position + SIGNATURE, &mut head)?;
+        if let Some(format) = Packed::format_of(&head, options.format) {
+            let packed =
+                Packed::open(&text.stored()?, format).map_err(|cause| text.error(cause))?;
+            return Ok(Source { text, body: Body::Packed(packed), arrival });
+        }
         for size in HEADS {
             text.read(&file, first_position..first_position + size, &mut head)?;
             if line_ends(&head, head.len()) > 8 {
@@ -71,7 +130,13 @@ impl Source {
         }
         let layout = Layout::of(&head, head.len() as u64 == length, &options);
         let layout = layout.map_err(|cause| text.error(cause))?;
-        Ok(Source { text, layout, arrival: modified.unwrap_or(now).into() })
+        Ok(Source { text, body: Body::Text(layout), arrival })
+    }
+
+    /// The position after its last event.
+    pub fn end(&self) -> u64 {
+        let Body::Packed(packed) = &self.body else { return self.text.positions.end };
+        self.text.positions.start + packed.parts().last().map_or(0, |part| part.rows.end)
     }
 }
 
@@ -89,6 +154,17 @@ impl Text {
         }
     }
 
+    /// All of its bytes.
+    pub fn stored(&self) -> Result<Stored, Error> {
+        let length = self.positions.end - self.positions.start;
+        Ok(Stored::File(self.file()?, self.base()..self.base() + length))
+    }
+
+    /// Where in [`Text::file`] it begins.
+    fn base(&self) -> u64 {
+        if let Store::Spooled { offset, .. } = self.store { offset } else { 0 }
+    }
+
     /// Fills `buffer` with the bytes at `positions`, as far as the text has them.
     pub fn read(
         &self,
@@ -98,78 +174,89 @@ impl Text {
     ) -> Result<(), Error> {
         let length = positions.end.min(self.positions.end).saturating_sub(positions.start);
         buffer.resize(length as usize, 0);
-        let base = if let Store::Spooled { offset, .. } = self.store { offset } else { 0 };
-        file.read_exact_at(buffer, base + positions.start - self.positions.start).map_err(|error| {
-            match error.kind() {
+        file.read_exact_at(buffer, self.base() + positions.start - self.positions.start).map_err(
+            |error| match error.kind() {
                 io::ErrorKind::UnexpectedEof => self.error("it became shorter during the run"),
                 _ => self.failure(error),
-            }
-        })
+            },
+        )
     }
 
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error::new(self.name.display(), cause)
     }
 
-    fn failure(&self, error: io::Error) -> Error {
+    pub fn failure(&self, error: io::Error) -> Error {
         Error::io(self.name.display(), error)
     }
 }
 
-fn keep(text: File) -> io::Result<(Store, u64, Option<SystemTime>)> {
-    let length = text.metadata()?.len();
-    Ok((Store::Spooled { spool: text.into(), offset: 0 }, length, None))
+/// The bytes of a file, as they are.
+struct Opened {
+    raw: Box<dyn Read>,
+    /// How they can be read again, and their length.
+    in_place: Option<(Store, u64)>,
+    modified: Timestamp,
 }
 
-/// Where the text is kept, its length, and when its file was last changed.
-fn store(
-    path: Option<&Path>,
-    encoding: Option<&'static Encoding>,
-    spool: &mut Option<Arc<File>>,
-) -> io::Result<(Store, u64, Option<SystemTime>)> {
-    let file = path.map(File::open).transpose()?;
-    let regular = file.as_ref().map(File::metadata).transpose()?.filter(Metadata::is_file);
-    let modified = regular.as_ref().and_then(|metadata| metadata.modified().ok());
-    let mut raw: Box<dyn Read> = match file {
-        Some(file) => Box::new(file),
-        None => Box::new(io::stdin().lock()),
-    };
-    let mut first = Vec::new();
-    raw.by_ref().take(3).read_to_end(&mut first)?;
-    let (gzip, marked) = (first == GZIP, Encoding::for_bom(&first).map(|(encoding, _)| encoding));
-    let plain = !gzip && marked.or(encoding).is_none_or(|encoding| encoding == UTF_8);
-    // Files that the system makes up as they are read claim to be empty.
-    if let Some(metadata) = regular.filter(|metadata| plain && metadata.len() >= first.len() as u64)
-    {
-        return Ok((Store::InPlace { identity: identity(&metadata) }, metadata.len(), modified));
-    }
-    raw = Box::new(Cursor::new(first).chain(raw));
-    if gzip {
-        raw = Box::new(Gzip(MultiGzDecoder::new(raw)));
-    }
-    let mut text = DecodeReaderBytesBuilder::new()
-        .encoding(encoding.filter(|encoding| *encoding != UTF_8))
-        .utf8_passthru(true)
-        .bom_override(true)
-        .build(raw);
-    let spool = match spool {
-        Some(spool) => spool,
-        None => spool.insert(super::spool()?.into()),
-    };
-    let offset = spool.stream_position()?;
-    let mut writer = io::BufWriter::with_capacity(1 << 18, &**spool);
-    let length = io::copy(&mut text, &mut writer)?;
-    io::Write::flush(&mut writer)?;
-    Ok((Store::Spooled { spool: spool.clone(), offset }, length, modified))
-}
-
-/// Says that an error is one of decompression.
-struct Gzip<R>(MultiGzDecoder<R>);
-
-impl<R: Read> Read for Gzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| {
-            io::Error::new(error.kind(), format!("the gzip data is damaged or cut short: {error}"))
+impl Opened {
+    fn of(origin: Origin) -> io::Result<Opened> {
+        let now = SystemTime::now();
+        Ok(match origin {
+            Origin::Standard => {
+                Opened { raw: Box::new(io::stdin().lock()), in_place: None, modified: now.into() }
+            }
+            Origin::Path(path) => {
+                let file = File::open(path)?;
+                let regular = Some(file.metadata()?).filter(Metadata::is_file);
+                let modified = regular.as_ref().and_then(|it| it.modified().ok()).unwrap_or(now);
+                let in_place =
+                    regular.map(|it| (Store::InPlace { identity: identity(&it) }, it.len()));
+                Opened { raw: Box::new(file), in_place, modified: modified.into() }
+            }
+            Origin::Fetched(fetched) => {
+                let (raw, Fetched { copy, bytes, modified, .. }) =
+                    (Box::new(fetched.reader()?), fetched);
+                let store = Store::Spooled { spool: copy, offset: bytes.start };
+                Opened { raw, in_place: Some((store, bytes.end - bytes.start)), modified }
+            }
         })
+    }
+
+    /// Where the text is kept, and its length.
+    fn keep(
+        self,
+        name: &Path,
+        location: &Location,
+        spool: &mut Option<Arc<File>>,
+    ) -> io::Result<(Store, u64)> {
+        let (Opened { mut raw, in_place, .. }, mut first) = (self, Vec::new());
+        raw.by_ref().take(SIGNATURE).read_to_end(&mut first)?;
+        let compression = Compression::shown_by(&first, location.compression_for(name));
+        let marked = Encoding::for_bom(&first).map(|(encoding, _)| encoding);
+        let encoding = location.encoding.filter(|_| Packed::format_of(&first, None).is_none());
+        let plain = compression.is_none() && marked.or(encoding).is_none_or(|it| it == UTF_8);
+        // Files that the system makes up as they are read claim to be empty.
+        if let Some(kept) = in_place.filter(|(_, length)| plain && *length >= first.len() as u64) {
+            return Ok(kept);
+        }
+        raw = Box::new(Cursor::new(first).chain(raw));
+        if let Some(compression) = compression {
+            raw = compression.reader(raw)?;
+        }
+        let mut text = DecodeReaderBytesBuilder::new()
+            .encoding(encoding.filter(|encoding| *encoding != UTF_8))
+            .utf8_passthru(true)
+            .bom_override(true)
+            .build(raw);
+        let spool = match spool {
+            Some(spool) => spool,
+            None => spool.insert(super::spool()?.into()),
+        };
+        let offset = spool.stream_position()?;
+        let mut writer = io::BufWriter::with_capacity(1 << 18, &**spool);
+        let length = io::copy(&mut text, &mut writer)?;
+        io::Write::flush(&mut writer)?;
+        Ok((Store::Spooled { spool: spool.clone(), offset }, length))
     }
 }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 pub(super) use guarded::Guarded;
-pub use rows::{Row, RowBuffer, RowId, Rows, as_datetime};
+pub use rows::{Row, RowBuffer, RowId, Rows};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use spooled::{Refused, SpooledOutput};

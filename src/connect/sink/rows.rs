@@ -58,12 +58,6 @@ impl fmt::Display for RowId {
     }
 }
 
-/// The datetime that `text` stands for, if it is spelt exactly as results spell one.
-pub fn as_datetime(text: &str) -> Option<Timestamp> {
-    let spelling: [u8; 28] = text.as_bytes().try_into().ok()?;
-    Timestamp::from_iso(text).filter(|time| time.to_ascii() == spelling)
-}
-
 #[derive(Clone, Debug)]
 struct Mark {
     time: Timestamp,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::guarded::WRITE_BYTES;
 use super::{Destination, Note, OutputInfo, RETRY, Row, RowBuffer, SinkError};
-use crate::connect::{Error, Url, file};
+use crate::connect::{Error, FileAccess, Location, Shelf, file};
 use crate::data::{Origin, Timestamp};
 
 /// How long a sink may go on failing before the run does.
@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One output of a run.
 pub struct SpooledOutput {
-    url: Url,
+    place: String,
     destination: Box<dyn Destination>,
     output: OutputInfo,
     draft: BufWriter<File>,
@@ -36,11 +36,16 @@ pub type Refused = (Timestamp, String, String);
 
 impl SpooledOutput {
     /// Fails if the sink cannot be opened, so that no run is made in vain.
-    pub fn create(url: &Url, output: OutputInfo) -> Result<SpooledOutput, Error> {
-        let destination = url.destination().map_err(|cause| Error::new(url, cause))?;
-        destination.open(&output).map_err(|cause| Error::new(url, cause))?;
-        let draft = BufWriter::new(file::spool().map_err(|error| Error::io(url, error))?);
-        Ok(SpooledOutput { url: url.clone(), destination, output, draft })
+    pub fn create(location: &Location, output: OutputInfo) -> Result<SpooledOutput, Error> {
+        let destination = match location.url() {
+            Some(url) if !url.is_store() => url.destination(),
+            _ => Shelf::new(location, &FileAccess::Anywhere).and_then(Shelf::sorted),
+        };
+        let place = location.to_string();
+        let destination = destination.map_err(|cause| Error::new(&place, cause))?;
+        destination.open(&output).map_err(|cause| Error::new(&place, cause))?;
+        let draft = BufWriter::new(file::spool().map_err(|error| Error::io(&place, error))?);
+        Ok(SpooledOutput { place, destination, output, draft })
     }
 
     /// Appends what comes before a row's line of JSON in [`Self::write`].
@@ -53,30 +58,30 @@ impl SpooledOutput {
     /// Appends rows.
     #[inline]
     pub fn write(&mut self, rows: &[u8]) -> Result<(), Error> {
-        self.draft.write_all(rows).map_err(|error| Error::io(&self.url, error))
+        self.draft.write_all(rows).map_err(|error| Error::io(&self.place, error))
     }
 
     /// Forgets all the rows written so far.
     pub fn restart(&mut self) -> Result<(), Error> {
         let emptied = self.draft.rewind().and_then(|()| self.draft.get_ref().set_len(0));
-        emptied.map_err(|error| Error::io(&self.url, error))
+        emptied.map_err(|error| Error::io(&self.place, error))
     }
 
     /// Sends the rows, in place of those in `range` if the sink can delete.
     pub fn commit(mut self, range: Option<&Range<Timestamp>>) -> Result<Vec<Refused>, Error> {
-        self.draft.flush().map_err(|error| Error::io(&self.url, error))?;
+        self.draft.flush().map_err(|error| Error::io(&self.place, error))?;
         let (mut sent, mut refused) = (Sent::default(), Vec::new());
         let mut failing: Option<(u64, Instant, Duration)> = None;
         loop {
             let (cause, after) = match self.send(range, &mut sent, &mut refused) {
                 Ok(()) => return Ok(refused),
                 Err(SinkError::Retry { cause, after }) => (cause, after.unwrap_or_default()),
-                Err(error) => return Err(Error::new(&self.url, error)),
+                Err(error) => return Err(Error::new(&self.place, error)),
             };
             failing.take_if(|(rows, ..)| *rows != sent.rows);
             let (_, since, pause) = failing.get_or_insert((sent.rows, Instant::now(), RETRY[0]));
             if since.elapsed().saturating_add(after) > PATIENCE {
-                return Err(Error::new(&self.url, cause));
+                return Err(Error::new(&self.place, cause));
             }
             std::thread::sleep(after.max(*pause));
             *pause = RETRY[1].min(*pause * 2);

@@ -11,6 +11,7 @@ mod write;
 
 pub(super) use decoder::Decoder;
 pub(super) use framing::Framing;
+pub(super) use parse::DEEPEST;
 pub use parse::parse_value;
 pub(super) use write::write_fields;
 pub use write::{put_first, write_value};

@@ -3,8 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::expression::placeholder_in;
-use super::{AzureJob, Project, template};
-use crate::job::definition::Definition;
+use super::{AzureJob, Endpoint, Project, template};
+use crate::data::same_name;
+use crate::job::definition::{Definition, Start};
 use crate::job::target::{Job, SetupError, folder_of, read_text};
 
 /// What to import, and where it is going.
@@ -41,6 +42,7 @@ pub fn import(options: &ImportOptions<'_>) -> Result<Import, SetupError> {
         return Err(SetupError::in_file(source, "--parameters and --job are for ARM templates"));
     };
     let mut definition = azure.definition(|path| relative(path, folder_of(destination)));
+    azure.connect(&mut definition);
     // TOML would show each carriage return as an escape.
     definition.query = Some(query.replace("\r\n", "\n"));
     for function in definition.functions.values_mut() {
@@ -73,25 +75,38 @@ fn unknown_values(toml: &str) -> Vec<String> {
 }
 
 impl AzureJob {
-    fn notes(&self) -> Vec<String> {
-        let inputs = self.inputs.iter().map(|input| {
-            let remedy = match self.local_input(&input.alias) {
-                Some(_) => "it is bound to the project's local file",
-                None => "give it a file",
+    /// Binds the aliases whose services Freshet can reach, in place of any local files.
+    fn connect(&self, job: &mut Definition) {
+        let inputs = self.inputs.iter().map(|input| (input, false));
+        for (endpoint, is_output) in inputs.chain(self.outputs.iter().map(|output| (output, true)))
+        {
+            let Ok(link) = &endpoint.link else { continue };
+            let urls = match endpoint.is_reference {
+                _ if is_output => &mut job.outputs,
+                true => &mut job.references,
+                false => &mut job.inputs,
             };
-            let (alias, service) = (&input.alias, &input.service);
-            format!("input `{alias}` reads {service}, which has no connector yet; {remedy}")
+            urls.retain(|alias, _| !same_name(alias, &endpoint.alias));
+            urls.insert(endpoint.alias.clone(), link.url.clone());
+            job.start = job.start.or(link.needs_start.then_some(Start::Now));
+        }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let inputs = self.inputs.iter().map(|Endpoint { alias, service, link, .. }| match link {
+            Ok(link) => format!("input `{alias}` reads {service}: {}", link.advice),
+            Err(cause) if self.local_input(alias).is_some() => {
+                format!("input `{alias}` reads {service}, {cause}; it is bound to the project's local file")
+            }
+            Err(cause) => format!("input `{alias}` reads {service}, {cause}; it has no URL"),
         });
         let missing = self.local_inputs.iter().filter_map(|local| {
             let path = local.path.as_ref().filter(|path| !path.exists())?.display();
             Some(format!("the local file of input `{}` is missing: {path}", local.alias))
         });
-        let outputs = self.outputs.iter().map(|output| {
-            format!(
-                "output `{}` writes to {}, which has no connector yet; \
-                 it goes to standard output unless you give it a file",
-                output.alias, output.service
-            )
+        let outputs = self.outputs.iter().map(|Endpoint { alias, service, link, .. }| match link {
+            Ok(link) => format!("output `{alias}` writes to {service}: {}", link.advice),
+            Err(cause) => format!("output `{alias}` writes to {service}, {cause}; it has no URL"),
         });
         let functions = self.functions.iter().filter_map(|(name, function)| {
             let kind = function.unsupported.as_ref()?;

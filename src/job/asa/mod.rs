@@ -1,8 +1,9 @@
 //! Jobs from Azure Stream Analytics: project folders and ARM templates.
 //!
-//! Both are read into an [`AzureJob`], and only that becomes a [`Definition`]. Of a live source or
-//! sink it holds just the alias and the kind, so no key or password can get any further.
+//! Both are read into an [`AzureJob`], and only that becomes a [`Definition`]. It holds no key or
+//! password, so none can get any further.
 
+mod endpoint;
 mod expression;
 pub(super) mod files;
 mod import;
@@ -21,6 +22,7 @@ use super::definition::{Definition, Start, UserFunction};
 use super::{OnLate, TimeSettings};
 use crate::data::{Name, SECOND, parse_duration, same_name};
 use crate::expr::Compat;
+use endpoint::Endpoint;
 use files::{Fields, spell};
 
 /// What Freshet can use of an Azure job.
@@ -35,22 +37,6 @@ struct AzureJob {
     functions: BTreeMap<Name, UserFunction>,
     /// What had to be assumed or left out.
     doubts: Vec<String>,
-}
-
-/// A live source or sink.
-#[derive(Debug)]
-struct Endpoint {
-    alias: Name,
-    /// Azure's name for the service.
-    service: String,
-    is_reference: bool,
-}
-
-impl Endpoint {
-    fn new(alias: &str, service: Option<&str>, is_reference: bool) -> Endpoint {
-        let service = service.unwrap_or("an unnamed service").to_owned();
-        Endpoint { alias: alias.into(), service, is_reference }
-    }
 }
 
 /// Whether the `Type` of an input, in a project or a template, says that it is reference data.

@@ -140,13 +140,13 @@ impl Project {
         }
         let stem = path.file_name().unwrap_or_default().to_string_lossy();
         let name = file.text("Name").or(stem.split('.').next()).unwrap_or_default();
-        let endpoint = || Endpoint::new(name, file.text("DataSourceType"), is_reference(&file));
+        let endpoint = |is_output| Endpoint::read(name, &file, is_output);
         let kind = file.text("ScriptType").or(listed_kind).unwrap_or_default();
         match kind.to_lowercase().as_str() {
             "jobconfig" => self.azure.configure(&file).map_err(|e| SetupError::in_file(path, e))?,
-            "input" => self.azure.inputs.push(endpoint()),
+            "input" => self.azure.inputs.push(endpoint(false)),
             "inputmock" => self.azure.local_inputs.extend(LocalInput::read(&file, folder_of(path))),
-            "output" => self.azure.outputs.push(endpoint()),
+            "output" => self.azure.outputs.push(endpoint(true)),
             "jsfunction" => self.add_javascript(name, &file, path)?,
             other if other.contains("function") => {
                 self.azure.functions.insert(name.into(), unsupported(kind));
@@ -179,7 +179,7 @@ impl Project {
             if let Some(alias) = input.text("InputAlias").filter(|_| is_reference(input))
                 && !self.azure.inputs.iter().any(|known| same_name(&known.alias, alias))
             {
-                self.azure.inputs.push(Endpoint::new(alias, None, true));
+                self.azure.inputs.push(Endpoint::reference(alias));
             }
         }
         self.files.push(path);

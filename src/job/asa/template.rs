@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::expression::Evaluator;
 use super::files::{Fields, read_json};
-use super::{AzureJob, Endpoint, is_reference, javascript, unsupported};
+use super::{AzureJob, Endpoint, javascript, unsupported};
 use crate::data::same_name;
 use crate::job::definition::Start;
 use crate::job::target::SetupError;
@@ -75,12 +75,12 @@ impl<'a> Deployment<'a> {
             query.or_else(|| self.parts("transformations").find_map(|it| it.1.text("query")));
         let query = query.ok_or("the job has no transformation with a query")?;
 
-        let endpoint = |(alias, part): (&str, &Json)| {
-            Endpoint::new(alias, part.text("datasource.type"), is_reference(part))
+        let endpoints = |kind, is_output| {
+            self.parts(kind).map(|(alias, part)| Endpoint::read(alias, part, is_output)).collect()
         };
         let mut azure = AzureJob {
-            inputs: self.parts("inputs").map(endpoint).collect(),
-            outputs: self.parts("outputs").map(endpoint).collect(),
+            inputs: endpoints("inputs", false),
+            outputs: endpoints("outputs", true),
             ..AzureJob::new()
         };
         azure.configure(settings)?;

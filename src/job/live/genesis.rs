@@ -5,6 +5,7 @@
 
 use super::feed::{Feed, Parcel};
 use super::references::{References, Version};
+use super::snapshots::is_shelved;
 use super::spec::{Source, Spec};
 use super::state::{Counts, Offsets, OutputState, Predecessor, State};
 use super::{JobError, now};
@@ -153,6 +154,9 @@ fn blank(spec: &Spec, references: &References) -> Result<State, JobError> {
     let (clocks, program) = (spec.timing.start(), spec.program(Revision::None));
     let first_version = |(input, source): (usize, &Source)| {
         let Source::Reference(location) = source else { return Ok(vec![]) };
+        if is_shelved(location) {
+            return references.first_snapshots(spec, &program, (input, location));
+        }
         let hash = references.capture(location)?;
         references.read(&program, (input, location), hash, &mut vec![])?;
         Ok(vec![Version { from: Timestamp::DAWN, hash }])

@@ -25,6 +25,7 @@ mod references;
 mod rejects;
 mod report;
 mod sender;
+mod snapshots;
 mod spec;
 mod state;
 mod status;

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::JobError;
 use super::engine::Engine;
+use super::snapshots::Searches;
 use super::tables::Tables;
 use crate::connect::{FileInput, Location};
 use crate::data::{Batch, Timestamp};
@@ -38,6 +39,7 @@ pub(super) struct References {
     pub folder: PathBuf,
     pub files: FileAccess,
     pub tables: Tables,
+    pub searches: Searches,
 }
 
 impl References {
@@ -58,17 +60,21 @@ impl References {
 
     /// Copies the file as it is now, and gives the hash of its content.
     pub fn capture(&self, location: &Location) -> Result<u64, JobError> {
-        let unreadable =
-            |error| JobError::invalid(format!("the reference data {location}: {error}"));
         let file = match location.table() {
             Some(url) => self.tables.take(url).map_err(std::io::Error::other),
             None => self.files.open_read(&location.path()),
         };
-        let mut file = file.map_err(unreadable)?;
+        self.keep(location, file.map_err(|error| unreadable(location, error))?)
+    }
+
+    /// Stores one version, and gives the hash of its content.
+    pub fn keep(&self, location: &Location, mut file: impl Read) -> Result<u64, JobError> {
         log::create_folder(&self.folder)?;
         let mut copy = tempfile::NamedTempFile::new_in(&self.folder).at(&self.folder)?;
         let (mut hasher, mut buffer) = (Xxh3::new(), vec![0; 1 << 16]);
-        while let length @ 1.. = file.read(&mut buffer).map_err(unreadable)? {
+        while let length @ 1.. =
+            file.read(&mut buffer).map_err(|error| unreadable(location, error))?
+        {
             hasher.update(&buffer[..length]);
             copy.write_all(&buffer[..length]).at(&self.folder)?;
         }
@@ -131,6 +137,10 @@ impl References {
         }
         Ok(())
     }
+}
+
+fn unreadable(location: &Location, error: std::io::Error) -> JobError {
+    JobError::invalid(format!("the reference data {location}: {error}"))
 }
 
 fn applying_at(versions: &[Version], time: Timestamp) -> usize {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::JobError;
 use super::decode::Stream;
 use super::feed::{Address, Feed};
-use crate::connect::{Access, Location, Url};
+use crate::connect::{Access, Location, Shelf, Url};
 use crate::data::{DateOrder, Name, same_name};
 use crate::dataflow::{Program, Revision};
 use crate::job::clock::{Rules, Timing};
@@ -70,6 +70,15 @@ impl Spec {
         for (alias, url) in urls.filter(|(_, url)| Url::is_url(url)) {
             Url::parse(url, access)
                 .map_err(|cause| JobError::invalid(format!("the URL of `{alias}`: {cause}")))?;
+        }
+        let shelves = |urls: &BTreeMap<Name, String>| -> Vec<Shelf> {
+            let urls = urls.values().flat_map(|url| SinkSpec::without_emit(url));
+            urls.filter_map(|url| Shelf::parse(&url, access).ok()?).collect()
+        };
+        for output in shelves(&definition.outputs) {
+            let is_apart =
+                shelves(&definition.inputs).iter().try_for_each(|it| it.keep_out(&output));
+            is_apart.map_err(|error| JobError::invalid(error.to_string()))?;
         }
         let plan =
             Job::new(Definition { start: None, ..definition.clone() }, Path::new("the job"))?
@@ -232,14 +241,14 @@ fn bind(
     if input.is_reference {
         let url =
             url_of(&definition.references, &input.name).ok_or_else(|| refused(&"it has no URL"))?;
-        if Url::is_url(url) {
-            let url = Url::parse(url, access).map_err(|cause| refused(&cause))?;
-            url.table().map_err(|cause| refused(&cause))?;
-            return Ok((Source::Reference(Location::of_url(url)), None));
+        if let Some(shelf) = Shelf::parse(url, access).map_err(|cause| refused(&cause))? {
+            return Ok((Source::Reference(shelf.location().clone()), shelf.location().dates()));
+        } else if !Url::is_url(url) {
+            return Err(refused(&"a live job cannot read reference data from standard input"));
         }
-        let location: Location = url.parse().map_err(|cause| refused(&cause))?;
-        access.files.resolve(&location.path()).map_err(|cause| refused(&cause))?;
-        return Ok((Source::Reference(location.clone()), location.dates()));
+        let url = Url::parse(url, access).map_err(|cause| refused(&cause))?;
+        url.table().map_err(|cause| refused(&cause))?;
+        return Ok((Source::Reference(Location::of_url(url)), None));
     }
     let by_name = format!("hub://{}", input.name);
     let url = url_of(&definition.inputs, &input.name).unwrap_or(&by_name);

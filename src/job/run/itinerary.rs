@@ -103,9 +103,7 @@ impl Itinerary {
                 arrivals.stamp(conform(program, input, events, chunks[chunk].arrival, &mut vec![]));
             let least =
                 sources.iter().map(|id| least_time(&program.stamp(*id, &events, &mut vec![])));
-            progress
-                .bytes
-                .fetch_add(chunks[chunk].positions.end - chunks[chunk].positions.start, Relaxed);
+            progress.bytes.fetch_add(chunks[chunk].bytes, Relaxed);
             Ok::<_, RunError>(Finding { start, stop, least: least.collect() })
         };
         let (turns, paths) = (Turns::new(peers), saved_hub::paths(program, input, files));

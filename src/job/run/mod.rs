@@ -156,9 +156,7 @@ fn run_share(run: &FileRun, progress: &Arc<Progress>, peers: &Peers) -> Result<R
     let outputs = run.create_outputs(&destinations, peers, progress)?;
     let rejects = rejects.as_ref().map(Rejected::create_file).transpose()?;
     let streams = || inputs.iter().zip(&run.plan.inputs).filter(|(_, input)| !input.is_reference);
-    let bytes = streams()
-        .flat_map(|(files, _)| files.chunks())
-        .map(|c| c.positions.end - c.positions.start);
+    let bytes = streams().flat_map(|(files, _)| files.chunks()).map(|chunk| chunk.bytes);
     progress.total_bytes.store(bytes.sum::<u64>().div_ceil(peers.count() as u64), Relaxed);
 
     let pass = Pass { run, inputs: &inputs, outputs: &outputs, progress, peers };

@@ -25,19 +25,19 @@ impl Outlet {
         label: Option<&str>,
     ) -> Result<Outlet, Error> {
         let plan::Output { name, columns, .. } = output.clone();
-        let Some(url) = location.url() else {
+        if !location.needs_sink() {
             return FileOutput::create(location, label, columns.as_deref()).map(Outlet::File);
-        };
+        }
         let (encoder, writer) = (Outlet::encoder_for(location, output, None), writer(run, &name));
-        let spooled = SpooledOutput::create(url, OutputInfo { name, columns, writer })?;
+        let spooled = SpooledOutput::create(location, OutputInfo { name, columns, writer })?;
         Ok(Outlet::Service(spooled, encoder))
     }
 
     /// What encodes rows for `location`, without opening it.
     pub fn encoder_for(location: &Location, output: &plan::Output, label: Option<&str>) -> Encoder {
-        match location.url() {
-            Some(_) => Encoder::new(Style::Lines, None, output.columns.as_deref()),
-            None => FileOutput::encoder_for(location, label, output.columns.as_deref()),
+        match location.needs_sink() {
+            true => Encoder::new(Style::Lines, None, output.columns.as_deref()),
+            false => FileOutput::encoder_for(location, label, output.columns.as_deref()),
         }
     }
 

@@ -42,7 +42,7 @@ impl Output {
     ) -> Output {
         Output {
             encoder: file.encoder().clone(),
-            is_placed: location.url().is_some(),
+            is_placed: location.needs_sink(),
             writer,
             limit,
             range,

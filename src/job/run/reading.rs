@@ -99,7 +99,9 @@ impl Reading {
                     |events| input.note_fields(events),
                     &mut found,
                 )?;
-                program.load_reference(at, Timestamp::DAWN, &table, &mut found);
+                for (from, table) in files.snapshots(table)? {
+                    program.load_reference(at, from, &table, &mut found);
+                }
                 // Every process finds the same.
                 rejects.add(if peers.own() == 0 { found } else { vec![] })?;
             }
@@ -203,7 +205,7 @@ impl Reading {
         }
         let (events, arrivals) = saved_hub::unpack(&self.program, feed.input, &input.files, events);
         input.note_fields(&events);
-        self.progress.bytes.fetch_add(chunk.positions.end - chunk.positions.start, Relaxed);
+        self.progress.bytes.fetch_add(chunk.bytes, Relaxed);
         self.progress.events.fetch_add((events.positions.len() + events.bad.len()) as u64, Relaxed);
 
         let mut rejects = Vec::new();

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::hub::ToHub;
 use super::local::Local;
-use crate::connect::{Access, Destination, FileAccess, Location, Manner, Url};
+use crate::connect::{Access, Destination, FileAccess, Location, Manner, Shelf, Url};
 use crate::data::Name;
 use crate::format::Options;
 use crate::hub::Hubs;
@@ -30,6 +30,7 @@ pub(super) enum Emit {
 enum Target {
     Standard(Options),
     File(PathBuf, Options, FileAccess),
+    Folder(PathBuf, FileAccess, Arc<dyn Destination>),
     Hub(Name),
     Service(Box<Url>, Arc<dyn Destination>),
 }
@@ -82,7 +83,7 @@ impl SinkSpec {
                 Arc::new(Local { file: Some((path, files)), options })
             }
             Target::Hub(name) => Arc::new(ToHub { hubs, name }),
-            Target::Service(_, destination) => destination,
+            Target::Service(_, destination) | Target::Folder(.., destination) => destination,
         }
     }
 
@@ -114,12 +115,13 @@ impl SinkSpec {
     pub fn identity(&self, output: &str) -> String {
         let place = match &self.target {
             Target::Standard(_) => "-".into(),
-            Target::File(path, _, FileAccess::Under(root)) => {
+            Target::File(path, _, FileAccess::Under(root))
+            | Target::Folder(path, FileAccess::Under(root), _) => {
                 // The same after a restore to another folder.
                 let root = root.canonicalize().unwrap_or_default();
                 path.strip_prefix(root).unwrap_or(path).display().to_string()
             }
-            Target::File(path, ..) => path.display().to_string(),
+            Target::File(path, ..) | Target::Folder(path, ..) => path.display().to_string(),
             Target::Hub(name) => format!("hub://{name}"),
             Target::Service(url, _) => {
                 let names = ["table", "collection"].map(|name| url.option(name).ok().flatten());
@@ -174,6 +176,10 @@ fn take_emit(url: &str) -> Result<(String, Option<Emit>), String> {
 }
 
 fn file(location: &Location, files: &FileAccess) -> Result<Target, String> {
+    if location.is_rolled() {
+        let rolled = Shelf::new(location, files)?.rolled()?.into();
+        return Ok(Target::Folder(files.resolve(&location.path())?, files.clone(), rolled));
+    }
     let options = location.appending()?;
     if location.is_standard() {
         return Ok(Target::Standard(options));

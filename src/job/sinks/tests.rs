@@ -149,7 +149,7 @@ fn a_url_that_cannot_work_is_refused_with_the_cause() {
         ("a.csv", "?emit=changes"),
         ("hub://a?emit=last", "not one of the choices"),
         ("a.json?format=json-array&emit=first", "array"),
-        ("a.csv.gz?emit=first", "gzip"),
+        ("a.csv.gz?emit=first", "roll=1m"),
     ] {
         assert!(parse(url, true).err().unwrap().contains(cause), "{url}");
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::SetupError;
-use crate::connect::{Access, Location, Url};
+use crate::connect::{Access, Location, Shelf, Url};
 use crate::data::{Name, same_name};
 use crate::diagnostic::{Diagnostic, nearest};
 use crate::job::sinks::SinkSpec;
@@ -96,6 +96,12 @@ impl Bindings {
                 Some(address) if self.option == "input" => Location::of_hub(address),
                 _ if is_on_server(&url) => {
                     return Err(format!("only a job on a server can use {url}"));
+                }
+                _ if Url::is_url(&url)
+                    && let url = Url::parse(&url, &Access::unlimited())?.relative_to(base)
+                    && url.is_store() =>
+                {
+                    Ok(Shelf::of_url(&url)?.location().clone())
                 }
                 _ if Url::is_url(&url) && self.option != "input" => {
                     let url = Url::parse(&url, &Access::unlimited())?.relative_to(base);

@@ -2,6 +2,8 @@
 //!
 //! A file is known by its inode, so one that is renamed is not read again, and one that takes its
 //! name is read from the start. So is one that no longer holds the bytes that were read last.
+//!
+//! A compressed or binary file cannot be read as it grows, so it is read whenever it has settled.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
@@ -13,7 +15,10 @@ use std::time::{Duration, Instant, SystemTime};
 use super::growing::{Decoders, Growing, Next};
 use super::{News, READ_BYTES};
 use crate::connect::file::listing::Listing;
-use crate::connect::{Error, Location, identity};
+use crate::connect::file::source::SIGNATURE;
+use crate::connect::store::QUIET;
+use crate::connect::{Error, FileInput, Location, identity};
+use crate::format::{Compression, Packed};
 
 /// How often the files are looked at, unless looking takes long.
 const POLL: Duration = Duration::from_millis(50);
@@ -48,6 +53,8 @@ struct Followed {
     handle: Option<File>,
     /// `None` if it cannot be read.
     text: Option<Growing>,
+    /// If it is compressed or binary, the position of its next event.
+    whole: Option<u64>,
     offset: u64,
     ending: Vec<u8>,
     /// Its length and modification time when it was last read, and when that was.
@@ -118,9 +125,12 @@ impl Watch {
             let file = self.files.entry(identity(found)).or_insert_with(begin);
             file.listed = Instant::now();
             open -= usize::from(file.handle.is_some());
-            let outcome = file.catch_up((found, path), begin, &mut self.reading, tell);
+            let outcome =
+                file.catch_up((found, path), &self.location, &mut self.reading, tell).and_then(
+                    |()| file.read_whole((found, path), &self.location, &mut self.reading, tell),
+                );
             if outcome.is_err() {
-                file.text = None;
+                (file.text, file.whole) = (None, None);
             }
             if open >= MOST_OPEN || listed.len() > MOST_OPEN && file.changed.elapsed() > LINGER {
                 file.handle = None;
@@ -145,13 +155,22 @@ impl Followed {
         let text =
             Growing::new(path.display().to_string(), location.options_for(path), location.encoding);
         let (handle, text, ending, changed) = (None, Some(text), Vec::new(), Instant::now());
-        Followed { handle, text, offset: 0, ending, stamp: None, changed, listed: changed }
+        Followed {
+            handle,
+            text,
+            whole: None,
+            offset: 0,
+            ending,
+            stamp: None,
+            changed,
+            listed: changed,
+        }
     }
 
     fn catch_up(
         &mut self,
         (found, path): (&Metadata, &Path),
-        begin: impl Fn() -> Followed,
+        location: &Location,
         reading: &mut Reading,
         tell: Tell,
     ) -> Result<(), Error> {
@@ -175,11 +194,42 @@ impl Followed {
         let read = handle.read_exact_at(&mut ending, self.offset - self.ending.len() as u64);
         if read.is_err() || ending != self.ending || self.offset == 0 {
             self.add(0, Next::End, reading, tell)?;
-            *self = Followed { stamp, ..begin() };
+            *self = Followed { stamp, ..Followed::new(location, path) };
+            let mut head = [0; SIGNATURE as usize];
+            let length = handle.read_at(&mut head, 0).map_err(failure)?;
+            if Packed::format_of(&head[..length], location.options_for(path).format).is_some()
+                || Compression::shown_by(&head[..length], location.compression_for(path)).is_some()
+            {
+                (self.text, self.whole) = (None, Some(0));
+            }
         }
         self.handle = Some(handle);
         self.text.iter_mut().for_each(|text| text.name = path.display().to_string());
         self.read_on(reading, tell)
+    }
+
+    fn read_whole(
+        &mut self,
+        (found, path): (&Metadata, &Path),
+        location: &Location,
+        reading: &mut Reading,
+        tell: Tell,
+    ) -> Result<(), Error> {
+        let is_fresh =
+            || found.modified().is_ok_and(|it| it.elapsed().is_ok_and(|age| age < QUIET));
+        let Some(position) = self.whole.filter(|_| self.offset != found.len() && !is_fresh())
+        else {
+            return Ok(());
+        };
+        let mut pieces = FileInput::open(&location.with_path(path), 0)?.pieces(position);
+        while reading.wanted && !pieces.is_done() {
+            reading.wanted &= tell(News::Events(pieces.next_piece()?));
+        }
+        (self.whole, self.offset) = (Some(pieces.position()), found.len());
+        self.ending = vec![0; ENDING_BYTES.min(self.offset as usize)];
+        let start = self.offset - self.ending.len() as u64;
+        let read = File::open(path).and_then(|file| file.read_exact_at(&mut self.ending, start));
+        read.map_err(|error| Error::io(path.display(), error))
     }
 
     fn read_on(&mut self, reading: &mut Reading, tell: Tell) -> Result<(), Error> {

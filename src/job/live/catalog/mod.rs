@@ -143,6 +143,7 @@ impl Jobs {
             folder: self.folder.join(name).join("references"),
             files: self.access.files.clone(),
             tables: Default::default(),
+            searches: Default::default(),
         }
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::connect::{Marks, Received};
 use crate::data::{Name, Timestamp};
-use crate::format::Options;
+use crate::format::{Options, message_text};
 use crate::hub::{Copied, Hub, Message, Send};
 use crate::job::live::engine::ROUND_BYTES;
 use crate::job::live::{JobError, now};
@@ -152,6 +152,7 @@ impl Ledger {
 /// Puts a message in the last of `bundles` or in a new one, and gives its mark.
 fn add(bundles: &mut Vec<Bundle>, message: Received) -> Option<(Name, u64)> {
     let Received { body, format, time, key, properties, mark, .. } = message;
+    let body = message_text(body);
     if body.trim_ascii().is_empty() {
         return mark;
     }

@@ -19,7 +19,7 @@ pub(super) use self::catalog::{FOLDER, Inboxes};
 use self::ledger::Ledger;
 pub(super) use self::pump::Pump;
 use super::JobError;
-use crate::connect::{Access, Source, Url};
+use crate::connect::{Access, Shelf, Source, Url};
 use crate::data::Timestamp;
 use crate::hub::{Hub, Message};
 
@@ -50,9 +50,8 @@ pub(super) struct Standing {
 
 /// The source that a stream's URL names.
 pub(super) fn source_of(url: &str, access: &Access) -> Result<Box<dyn Source>, JobError> {
-    if !Url::is_url(url) {
-        let refusal = "a live job reads its streams from hub://NAME, job://JOB/OUTPUT or a broker";
-        return Err(JobError::invalid(refusal).hint("send a file to a hub with `freshet hub send`"));
+    if let Some(shelf) = Shelf::parse(url, access).map_err(JobError::invalid)? {
+        return Ok(Box::new(shelf));
     }
     Url::parse(url, access).and_then(|url| url.source()).map_err(JobError::invalid)
 }

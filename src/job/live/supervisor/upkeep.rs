@@ -12,6 +12,7 @@ use crate::job::journal::ChangeRows;
 use crate::job::live::JobError;
 use crate::job::live::references::{self, Version};
 use crate::job::live::rejects::RejectBook;
+use crate::job::live::snapshots::is_shelved;
 use crate::plan::Node;
 
 /// The least time between reviews, and how many times longer than one takes they are apart.
@@ -70,6 +71,10 @@ impl Supervisor {
     pub fn refresh_references(&mut self, at_once: bool) -> Result<(), JobError> {
         let shared = self.shared.clone();
         for (input, location) in shared.spec.references() {
+            if is_shelved(location) {
+                self.refresh_snapshots(input, location, at_once)?;
+                continue;
+            }
             let stamp = Some(shared.references.stamp(location));
             let (taken, seen) = &mut self.stamps[input];
             let is_unread = location.table().is_some() && stamp == Some(None);
@@ -79,7 +84,14 @@ impl Supervisor {
             }
             let is_first =
                 std::mem::replace(taken, stamp).is_none() && self.state.counts.events == 0;
-            let outcome = self.take_version(input, location, is_first);
+            let outcome = shared.references.capture(location).and_then(|hash| {
+                self.take_version(
+                    input,
+                    location,
+                    Version { from: Timestamp::DAWN, hash },
+                    is_first,
+                )
+            });
             let trouble = outcome.as_ref().err().map(ToString::to_string);
             shared.snapshot.lock().reference_trouble.insert(input, trouble);
             match outcome {
@@ -91,16 +103,53 @@ impl Supervisor {
         Ok(())
     }
 
-    /// If the file differs from the last version, has it apply to rows later than any seen so far.
+    /// Takes the snapshots that have been found since the last version.
+    fn refresh_snapshots(
+        &mut self,
+        input: usize,
+        location: &Location,
+        at_once: bool,
+    ) -> Result<(), JobError> {
+        let (shared, last) = (self.shared.clone(), self.state.references[input].last());
+        let (references, time) =
+            (&shared.references, last.map_or(Timestamp::DAWN, |last| last.from));
+        let Some(found) = references.poll_snapshots((input, location), time, at_once) else {
+            return Ok(());
+        };
+        let is_first =
+            self.stamps[input].0.replace(None).is_none() && self.state.counts.events == 0;
+        let (mut taken, mut trouble) = (Vec::new(), None);
+        for snapshot in found.map_err(|error| trouble = Some(error)).unwrap_or_default() {
+            let outcome = references.keep_snapshot(location, &snapshot).and_then(|hash| {
+                let version = hash.map(|hash| Version { from: snapshot.from, hash });
+                version
+                    .map_or(Ok(()), |version| self.take_version(input, location, version, is_first))
+            });
+            match outcome {
+                Ok(()) => taken.push(snapshot.entry),
+                Err(error) => trouble = Some(error),
+            }
+        }
+        references.note_taken(input, taken);
+        shared
+            .snapshot
+            .lock()
+            .reference_trouble
+            .insert(input, trouble.as_ref().map(ToString::to_string));
+        trouble.filter(|_| at_once).map_or(Ok(()), Err)
+    }
+
+    /// If a copy differs from the last version, has it apply from its time on, but only to rows
+    /// later than any seen so far.
     /// The version that a new job starts with is read again too, to report its bad rows.
     fn take_version(
         &mut self,
         input: usize,
         location: &Location,
+        Version { from, hash }: Version,
         is_first: bool,
     ) -> Result<(), JobError> {
         let (shared, program) = (self.shared.clone(), self.engine.rounds.program.clone());
-        let hash = shared.references.capture(location)?;
         let is_new = self.state.references[input].last().is_none_or(|last| last.hash != hash);
         if !is_new && !is_first {
             return Ok(());
@@ -108,7 +157,8 @@ impl Supervisor {
         let mut rejects = Vec::new();
         let table = shared.references.read(&program, (input, location), hash, &mut rejects)?;
         if is_new {
-            let from = self.next_unseen_time(input);
+            let from = self.next_unseen_time(input).max(from);
+            tracing::info!(job = %shared.name, reference = %location, %from, "a new version applies");
             self.engine.load_reference(input, from, &table, &mut rejects);
             self.state.references[input].push(Version { from, hash });
         }
