@@ -84,3 +84,15 @@ fn avro_that_never_ends_is_stopped() {
     let file = [&header.concat()[..], &[7; 16], b"\x02\0", &[7; 16]].concat();
     assert!(Packed::to_lines(file, Format::Avro, 1000).unwrap_err().contains("nested more than"));
 }
+
+#[test]
+fn a_parquet_schema_too_deep_for_the_stack_is_refused() {
+    // 131,072 elements: groups of one child each, and then a column.
+    let groups = b"\x35\0\x18\x01a\x15\x02\0".repeat((1 << 17) - 1);
+    let footer =
+        [b"\x15\x02\x19\xfc\x80\x80\x08", &groups[..], b"\x15\x02\x25\0\x18\x01a\0"].concat();
+    let file = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    assert!(
+        Packed::to_lines(file, Format::Parquet, 1000).unwrap_err().contains("nested more than")
+    );
+}

@@ -5,11 +5,12 @@ use std::io::{self, BufReader, Read};
 use bytes::Bytes;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{FooterTail, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::tree::Node;
-use super::{damaged, guarded};
+use super::{damaged, guarded, nesting};
 use crate::format::packed::{Part, Stored};
 
 /// A row group is cut evenly into parts of no more than this many events or bytes. Smaller ones
@@ -26,8 +27,8 @@ pub struct Footer {
 
 impl Footer {
     pub fn open(stored: &Stored) -> Result<(Footer, Vec<Part>), String> {
-        let metadata = guarded(|| ParquetMetaDataReader::new().parse_and_finish(stored))
-            .map_err(|cause| format!("this is not a whole Parquet file: {cause}"))?;
+        let metadata = guarded(|| metadata(stored))
+            .map_err(|cause| format!("the Parquet file cannot be read: {cause}"))?;
         let event = Node::of_event(metadata.file_metadata().schema())?;
         let (mut starts, mut parts, mut row) = (Vec::new(), Vec::new(), 0);
         for group in metadata.row_groups() {
@@ -55,6 +56,16 @@ impl Footer {
         }
         Ok((Footer { metadata, event, starts }, parts))
     }
+}
+
+fn metadata(stored: &Stored) -> Result<ParquetMetaData, ParquetError> {
+    let ending =
+        |length: usize| stored.get_bytes(stored.length().saturating_sub(length as u64), length);
+    let tail = FooterTail::try_from(&ending(FOOTER_SIZE)?[..])?;
+    if !nesting::is_shallow(&ending(tail.metadata_length() + FOOTER_SIZE)?) {
+        return Err(damaged("its schema is damaged, encrypted or nested more than 128 deep"));
+    }
+    ParquetMetaDataReader::new().parse_and_finish(stored)
 }
 
 impl Length for Stored {

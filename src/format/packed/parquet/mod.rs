@@ -3,6 +3,7 @@
 mod decoder;
 mod footer;
 mod leaf;
+mod nesting;
 mod tree;
 mod write;
 
