@@ -44,8 +44,10 @@ fn filters_choose_the_messages_and_a_bad_one_costs_only_itself() {
     let rejects = server.get("/v1/jobs/j/rejects")["rejects"].take();
     assert_eq!([&rejects[0]["event"], &rejects[1]["event"]], ["{\"n\":", "21.5"]);
 
+    let entries = || fs::read_dir(server.path("data/jobs/.inboxes")).unwrap().count();
+    let with_inbox = entries();
     server.ok("DELETE /v1/jobs/j", "");
-    assert_eq!(fs::read_dir(server.path("data/jobs/.inboxes")).unwrap().count(), 0);
+    assert_eq!(entries(), with_inbox - 1);
 }
 
 #[test]
