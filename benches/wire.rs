@@ -1,8 +1,8 @@
 //! How fast a batch becomes the bytes that cross between processes and a batch again, beside serde.
 
-#![allow(missing_docs, reason = "Criterion's macros make public functions")]
+use std::hint::black_box;
+use std::time::Instant;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use freshet::data::{Batch, BatchBuilder, Origin, Timestamp, Value};
 use freshet::dataflow::Flat;
 use serde::Serialize;
@@ -25,25 +25,33 @@ fn readings() -> Batch {
     rows.finish()
 }
 
+/// The median of many runs of `work`.
+fn nanoseconds_a_row<T>(work: impl Fn() -> T) -> f64 {
+    let once = |_| {
+        let start = Instant::now();
+        black_box(work());
+        start.elapsed()
+    };
+    let mut times: Vec<_> = (0..2001).map(once).collect();
+    times.sort_unstable();
+    times[1000].as_nanos() as f64 / ROWS as f64
+}
+
 /// timely takes whatever crosses through bincode.
-fn time<T: Serialize + DeserializeOwned>(criterion: &mut Criterion, name: &str, batch: &T) {
+fn time<T: Serialize + DeserializeOwned>(name: &str, batch: &T) {
     let encode = || {
         let mut bytes = Vec::with_capacity(1 << 18);
         bincode::serialize_into(&mut bytes, batch).map(|()| bytes).unwrap()
     };
-    let (bytes, mut group) = (encode(), criterion.benchmark_group(name));
-    println!("{name}: {:.1} bytes a row", bytes.len() as f64 / ROWS as f64);
-    group.throughput(Throughput::Elements(ROWS));
-    group.bench_function("encode", |bencher| bencher.iter(encode));
-    group.bench_function("decode", |bencher| {
-        bencher.iter(|| bincode::deserialize::<T>(&bytes).unwrap())
-    });
+    let bytes = encode();
+    let decoding = nanoseconds_a_row(|| bincode::deserialize::<T>(&bytes).unwrap());
+    let (size, encoding) = (bytes.len() as f64 / ROWS as f64, nanoseconds_a_row(encode));
+    println!(
+        "{name}: {size:.1} bytes a row, {encoding:.1} ns to encode, {decoding:.1} ns to decode"
+    );
 }
 
-fn wire(criterion: &mut Criterion) {
-    time(criterion, "flat", &Flat(readings()));
-    time(criterion, "serde", &readings());
+fn main() {
+    time("flat", &Flat(readings()));
+    time("serde", &readings());
 }
-
-criterion_group!(benches, wire);
-criterion_main!(benches);
