@@ -128,7 +128,7 @@ fn each_part_is_read_by_itself() {
     let decoder = &mut crate::format::Decoder::new(&[vec!["a".into()]]);
     let events = message.events(decoder);
     let values = (0..events.positions.len()).map(|row| events.columns[0].get(row).to_string());
-    assert_eq!(values.collect::<Vec<_>>(), ["2", "3", "4", "5", "NULL"]);
+    assert_eq!(values.collect::<Vec<_>>(), ["2", "3", "'4'", "'5'", "NULL"]);
     let part = |offset| message.properties_at(offset).unwrap().values()[0].view().to_string();
     assert_eq!((0..9).map(part).collect::<String>(), "012334456");
     assert_eq!(

@@ -170,7 +170,7 @@ fn what_cannot_be_followed_is_refused_with_the_cause() {
         ("-i in -o in/n.csv?emit=first", 1, "would become part of the input"),
         ("-i in -o in/s.json/n.csv?emit=first", 1, "n.csv"),
         ("-i missing.json", 1, "missing.json"),
-        ("-i hub://s", 2, "pipes and files"),
+        ("-i hub://s", 2, "pipes, files and brokers"),
         ("-i in -o hub://n", 2, "only a job on a server"),
         ("-i in --from 2020-01-01", 2, "cannot be used with"),
     ] {

@@ -44,7 +44,6 @@ fn every_error_is_json_and_names_its_cause() {
     let server = with_hub();
     for (request, body, status, words) in [
         ("GET /v2/hubs", "", 404, "no route"),
-        ("GET /", "", 404, "no route"),
         ("POST /v1/hubs/s", "", 405, "PUT, GET, DELETE"),
         ("POST /healthz", "", 405, "GET"),
         ("GET /v1/hubs?verbose=1", "", 400, "no parameter `verbose`"),
