@@ -7,6 +7,10 @@ mod support;
 mod database;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "kafka")]
+mod kafka_secure;
+#[cfg(all(feature = "kafka", feature = "postgres"))]
+mod kafka_to_postgres;
 #[cfg(feature = "mongodb")]
 mod mongo;
 mod mqtt;
