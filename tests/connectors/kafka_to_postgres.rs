@@ -8,8 +8,7 @@ use crate::sink_when;
 use crate::support::{Server, eventually};
 
 const JOB: &str = "examples/kafka-to-postgres/silent.toml";
-const ROWS: &str = r#"SELECT sensor, to_char(last_seen AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
-    FROM silent ORDER BY 1, 2"#;
+const ROWS: &str = "SELECT sensor, last_seen FROM silent ORDER BY 1, 2";
 
 #[test]
 #[ignore = "needs .ci/services"]
