@@ -17,11 +17,15 @@ fn a_job_is_measured_in_each_layout_and_its_outputs_are_left_alone() {
     let printed = folder.run("bench job.toml --workers 1,3 --repeats 1", 0);
     assert_has(&printed.err, &["2,500 events, 2,500 rows"]);
     let rows = rows(&printed);
-    assert_eq!(rows.iter().map(|row| &row["workers"]).collect::<Vec<_>>(), [1, 3]);
+    let layouts = rows.iter().map(|row| format!("{}x{}", row["processes"], row["workers"]));
+    assert_eq!(layouts.collect::<Vec<_>>(), ["1x1", "1x3", "2x1", "2x3"]);
     for row in rows {
         let figure = |name: &str| row[name].as_f64().unwrap();
         assert!((figure("events_per_second") * figure("seconds") / 2500.0 - 1.0).abs() < 0.2);
-        assert!(0.0 < figure("p50_ms") && figure("p50_ms") <= figure("p99_ms"), "{row}");
+        match row["processes"] == 1 {
+            true => assert!(0.0 < figure("p50_ms") && figure("p50_ms") <= figure("p99_ms")),
+            false => assert!(row["p50_ms"].is_null(), "{row}"),
+        }
         assert!(row["peak_mib"].is_u64(), "{row}");
     }
     assert_eq!(folder.read("kept.csv"), "precious");
@@ -30,7 +34,7 @@ fn a_job_is_measured_in_each_layout_and_its_outputs_are_left_alone() {
 
 #[test]
 fn the_standard_set_needs_no_files() {
-    let printed = Folder::with(&[]).run("bench --events 2000 --workers 2 --repeats 1", 0);
+    let printed = Folder::with(&[]).run("bench --events 2000 --processes 1 --workers 2 --repeats 1", 0);
     let names: Vec<_> = rows(&printed).iter().map(|row| row["query"].clone()).collect();
     let wanted = "filter tumbling hopping sliding session absence lag reference";
     assert_eq!(names, wanted.split(' ').collect::<Vec<_>>());

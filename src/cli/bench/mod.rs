@@ -39,7 +39,7 @@ pub struct Arguments {
     workers: Vec<usize>,
     /// The numbers of processes
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = few())]
-    #[arg(default_value = "1")]
+    #[arg(default_value = "1,2")]
     processes: Vec<usize>,
     /// How many runs each figure is the median of
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = few())]
