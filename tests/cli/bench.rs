@@ -34,7 +34,8 @@ fn a_job_is_measured_in_each_layout_and_its_outputs_are_left_alone() {
 
 #[test]
 fn the_standard_set_needs_no_files() {
-    let printed = Folder::with(&[]).run("bench --events 2000 --processes 1 --workers 2 --repeats 1", 0);
+    let printed =
+        Folder::with(&[]).run("bench --events 2000 --processes 1 --workers 2 --repeats 1", 0);
     let names: Vec<_> = rows(&printed).iter().map(|row| row["query"].clone()).collect();
     let wanted = "filter tumbling hopping sliding session absence lag reference";
     assert_eq!(names, wanted.split(' ').collect::<Vec<_>>());
