@@ -49,7 +49,7 @@ fn bad_usage_exits_with_2_and_says_what_to_do() {
         ("run join.sql -i events.jsonl -r sites.csv", "sites=sites.csv"),
         ("run two.sql -i events.jsonl -o out.csv", "--output numbers=FILE"),
         ("run one.sql -i events=a.json -i Events=b.json", "bound twice"),
-        ("run one.sql -i kafka://broker/topic", "kafka://"),
+        ("run one.sql -i amqp://broker/topic", "amqp:// is not supported"),
         ("run one.sql -i events.jsonl --workers 0", "--workers"),
         ("run one.sql -i events.jsonl --workers 100000", "--workers"),
         ("run absent.sql", "absent.sql"),
