@@ -94,7 +94,7 @@ test("a test keeps numbers exact, and shows what it set aside", async ({ page, v
   await expect(page.getByText("1 event could not be read. Line 2")).toBeVisible();
   await editor(page).fill("SELECT id, x / 2 AS half, udf.loud('a') AS word, missing FROM s");
   await button(page, "Functions").click();
-  await page.getByLabel("Name").fill("loud");
+  await page.getByLabel("Name", { exact: true }).fill("loud");
   await page.getByLabel("Source").fill("function main(x) { return x.toUpperCase() }");
   await button(page, "Save").click();
   await button(page, "Test").click();
