@@ -73,15 +73,25 @@ impl Rounds {
         self.due.fill(Timestamp::NEVER);
         for result in results {
             // A sibling's panic stops a worker too, but has failed the call already.
-            let (rows, mut rejects, due) = result.map_err(|Stopped| match self.workers.lost() {
+            let ran = result.map_err(|Stopped| match self.workers.lost() {
                 Some((process, cause)) => Failure::Lost(process, cause),
                 None => Failure::TooManyResults,
             })?;
-            changes.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
-            self.rejects.append(&mut rejects);
-            self.due.iter_mut().zip(due).for_each(|(least, own)| *least = own.min(*least));
+            self.absorb(&mut changes, ran);
         }
         Ok(changes)
+    }
+
+    /// Adds what one worker or process gave in a round: its rows to `changes`, its rejects, and
+    /// what each of its nodes waits for.
+    pub fn absorb(
+        &mut self,
+        changes: &mut [Vec<Batch>],
+        (rows, mut rejects, due): (Vec<Vec<Batch>>, Vec<Reject>, Vec<Timestamp>),
+    ) {
+        changes.iter_mut().zip(rows).for_each(|(all, own)| all.extend(own));
+        self.rejects.append(&mut rejects);
+        self.due.iter_mut().zip(due).for_each(|(least, own)| *least = own.min(*least));
     }
 
     /// What has been set aside, in order, less what was taken back again.
@@ -96,10 +106,16 @@ impl Rounds {
         for (held, stats) in
             self.workers.on_every_worker(|runner| (runner.review(), runner.stats()))?
         {
-            for (sum, (held, stats)) in nodes.iter_mut().zip(held.into_iter().zip(stats)) {
-                *sum = (sum.0 + held, sum.1 + stats);
-            }
+            add_reviews(&mut nodes, held.into_iter().zip(stats));
         }
         Ok(nodes)
     }
+}
+
+/// Adds what each node holds and has done in one worker or process to `sums`.
+pub(super) fn add_reviews(
+    sums: &mut [(Holding, NodeStats)],
+    nodes: impl IntoIterator<Item = (Holding, NodeStats)>,
+) {
+    sums.iter_mut().zip(nodes).for_each(|(sum, own)| *sum = (sum.0 + own.0, sum.1 + own.1));
 }

@@ -60,7 +60,7 @@ pub fn execute(job: &Job, run: &mut FileRun, spread: &Spread) -> Result<Report, 
     let report = console::showing(&progress, || run_with_peers(job, run, &progress, &team.peers));
     let report = report.map_err(console::unless_interrupted)?;
     let (own, processes) = (team.peers.own(), team.peers.count());
-    team.disband();
+    drop(team);
     if own > 0 {
         tell(format!("process {own} is done; process 0 has the account of the run"));
         return Ok(report);

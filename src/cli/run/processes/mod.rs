@@ -47,7 +47,8 @@ pub enum Role {
 /// The processes of a run. Those that this one started end with it.
 pub struct Team {
     pub peers: Peers,
-    children: Children,
+    /// Last, so that they have heard of the end before they are waited for.
+    _children: Children,
 }
 
 impl Spread {
@@ -102,7 +103,7 @@ impl Role {
     pub fn gather(self, run: &mut FileRun, progress: &Arc<Progress>) -> Result<Team, Failure> {
         let mut children = Children::default();
         let (hosts, own, door, wait) = match self {
-            Role::Alone => return Ok(Team { peers: Peers::default(), children }),
+            Role::Alone => return Ok(Team { peers: Peers::default(), _children: children }),
             Role::Listed { hosts, own, door, wait } => (hosts, own, door, wait),
             Role::Parent(processes, wait) => {
                 let (hosts, door) = children.start(processes, run).map_err(failed)?;
@@ -115,14 +116,7 @@ impl Role {
         let cancelled = progress.clone();
         let on_loss = move |loss: &ClusterError| console::abandon(&cancelled, failed(loss.clone()));
         let peers = Peers::gather((&hosts, own), door, (wait, &check), on_loss).map_err(failed)?;
-        Ok(Team { peers, children })
-    }
-}
-
-impl Team {
-    pub fn disband(self) {
-        drop(self.peers);
-        drop(self.children);
+        Ok(Team { peers, _children: children })
     }
 }
 

@@ -27,7 +27,7 @@ use crate::cluster::{Channel, ClusterError, SERVER};
 use crate::data::{Batch, Timestamp};
 use crate::dataflow::{Failure, Flat, Holding, Network, Program};
 use crate::job::clock::Marks;
-use crate::job::rounds::Rounds;
+use crate::job::rounds::{Rounds, add_reviews};
 use crate::job::{Job, all_cores};
 use crate::plan::{NodeId, NodeStats};
 
@@ -156,13 +156,9 @@ impl Crew {
         };
         let answers = self.answers::<Ran>(|_| true)?;
         let mut changes = own.map_err(|failure| self.explain(failure))?;
-        for mut ran in answers {
-            changes
-                .iter_mut()
-                .zip(ran.changes)
-                .for_each(|(all, own)| all.extend(own.into_iter().map(|it| it.0)));
-            rounds.rejects.append(&mut ran.rejects);
-            rounds.due.iter_mut().zip(ran.due).for_each(|(least, own)| *least = own.min(*least));
+        for Ran { changes: rows, rejects, due } in answers {
+            let rows = rows.into_iter().map(|own| own.into_iter().map(|Flat(it)| it).collect());
+            rounds.absorb(&mut changes, (rows.collect(), rejects, due));
         }
         Ok(changes)
     }
@@ -176,10 +172,7 @@ impl Crew {
         self.tell(|| Order::Review);
         let mut nodes = rounds.review()?;
         for theirs in self.answers::<Reviewed>(|_| true)? {
-            nodes
-                .iter_mut()
-                .zip(theirs.nodes)
-                .for_each(|(sum, own)| *sum = (sum.0 + own.0, sum.1 + own.1));
+            add_reviews(&mut nodes, theirs.nodes);
             seen.iter_mut().flatten().zip(theirs.seen.concat()).for_each(|(any, own)| *any |= own);
             rounds.program.dates.iter().zip(theirs.dates).for_each(|(all, own)| all.absorb(own));
         }
